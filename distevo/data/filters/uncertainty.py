@@ -1,0 +1,85 @@
+"""Symmetrical uncertainty, SU(X, Y) = 2 (H(X) + H(Y) - H(X, Y)) / (H(X) + H(Y)).
+
+The table of joint counts is visited one line at a time and never stored, so memory grows with the
+number of levels and not with its square.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from distevo.compiled import inline, kernel, step
+from distevo.data.filters.binning import MISSING, Binned, Codes, Counts, Floats
+
+# Results are rounded to this, so that ties survive rounding error and sums are exact in any order.
+_GRID = 2.0**-32
+
+
+def relevances(data: Binned) -> Floats:
+    """The SU of each column with the class."""
+    return uncertainties(data, data.labels, data.columns)
+
+
+def uncertainties(data: Binned, x: Codes, columns: NDArray[np.intp]) -> Floats:
+    """The SU of `x`, a column or the labels, with each of `columns`."""
+    order = np.argsort(x, kind="stable").astype(np.uint32)
+    exact = _uncertainties(order, np.cumsum(np.bincount(x)), data.codes, data.n_codes, columns)
+    return np.round(exact / _GRID) * _GRID
+
+
+@kernel
+def _uncertainties(
+    order: Codes, ends: Counts, codes: Codes, n_codes: Counts, columns: NDArray[np.intp]
+) -> Floats:
+    result = np.zeros(len(columns))
+    for position, column in enumerate(columns):
+        if n_codes[column] > 2 and len(ends) > 2:  # a single value tells nothing
+            scratch = np.zeros((3, n_codes[column]), np.intp)
+            result[position] = _uncertainty(order, ends, codes[column], scratch)
+    return result
+
+
+@step
+def _uncertainty(order: Codes, ends: Counts, y: Codes, scratch: Counts) -> float:
+    """`order` sorts the rows by x, and the rows where x has code i end at `ends[i]`.
+
+    A row that lacks x or y is spread over that variable's known values in proportion to their
+    counts, and a row that lacks both is spread in proportion to the complete rows.
+    """
+    line, without_x, totals = scratch[0], scratch[1], scratch[2]
+    _tally(without_x, y, order[: ends[MISSING]])
+    _tally(totals, y, order)
+    n, only_y = len(y), ends[MISSING] - without_x[MISSING]
+    only_x = totals[MISSING] - without_x[MISSING]
+    complete = n - only_x - only_y - without_x[MISSING]
+    if not complete:
+        return 0.0
+    weight = 1 + without_x[MISSING] / complete
+    h_x = h_y = h_xy = 0.0
+    for code in range(1, len(ends)):
+        rows = order[ends[code - 1] : ends[code]]
+        _tally(line, y, rows)
+        without_y, line[MISSING] = line[MISSING], 0
+        share, spread = len(rows) / (complete + only_x), without_y / (complete + only_y)
+        h_x += _surprise(weight * (len(rows) - without_y) + share * only_y + without_y, n)
+        sparse = len(rows) < len(line) and not (only_y or without_y)
+        for k in range(len(rows) if sparse else len(line)):
+            j = np.intp(y[rows[k]]) if sparse else k
+            if j != MISSING:
+                h_xy += _surprise(weight * line[j] + share * without_x[j] + spread * totals[j], n)
+                line[j] = 0
+    for j in range(1, len(line)):
+        gained = without_x[j] + only_x * totals[j] / (complete + only_y)
+        h_y += _surprise(weight * (totals[j] - without_x[j]) + gained, n)
+    return 2 * (h_x + h_y - h_xy) / (h_x + h_y)
+
+
+@inline
+def _tally(counts: Counts, y: Codes, rows: Codes) -> None:
+    for k in range(len(rows)):
+        counts[y[rows[k]]] += 1
+
+
+@inline
+def _surprise(count: float, n: int) -> float:
+    """One cell's term of an entropy."""
+    return -count / n * np.log2(count / n) if count > 0 else 0.0
