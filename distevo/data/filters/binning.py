@@ -21,8 +21,9 @@ class Binned:
 
     codes: Codes
     """Shape (columns, rows)."""
-    n_codes: Counts
-    """One more than each column's largest code."""
+    totals: Counts
+    """How often each code occurs: for column j, `totals[offsets[j] : offsets[j + 1]]`."""
+    offsets: Counts
     labels: Codes
 
     @property
@@ -32,7 +33,7 @@ class Binned:
 
 def discretise(table: Table, labels: NDArray[np.int32], rows: NDArray[np.integer]) -> Binned:
     """Bin the given rows. Levels and classes that do not occur in them leave no trace."""
-    classes, labels = np.unique(labels[rows], return_inverse=True)
+    classes, class_of = np.unique(labels[rows], return_inverse=True)
     xlogx = _xlogx_table(len(rows))
     columns = []
     for column, levels in zip(table.values, table.levels, strict=True):
@@ -43,12 +44,14 @@ def discretise(table: Table, labels: NDArray[np.int32], rows: NDArray[np.integer
         opens_bin = np.ones(len(order), dtype=np.bool_)
         opens_bin[1:] = ordered[1:] != ordered[:-1]
         if levels is None:
-            opens_bin = _mdl_cuts(opens_bin, labels[order], len(classes), xlogx)
+            opens_bin = _mdl_cuts(opens_bin, class_of[order], len(classes), xlogx)
         codes = np.full(len(rows), MISSING, np.min_scalar_type(np.count_nonzero(opens_bin)))
         codes[order] = np.cumsum(opens_bin, dtype=codes.dtype)
         columns.append(codes)
-    matrix = np.stack(columns)
-    return Binned(matrix, matrix.max(axis=1).astype(np.intp) + 1, (labels + 1).astype(np.uint32))
+    totals = [np.bincount(codes) for codes in columns]
+    offsets = np.cumsum([0, *map(len, totals)])
+    label_codes = (class_of + 1).astype(np.uint32)
+    return Binned(np.stack(columns), np.concatenate(totals), offsets, label_codes)
 
 
 def _xlogx_table(n_rows: int) -> Floats:

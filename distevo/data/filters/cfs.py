@@ -28,12 +28,12 @@ class Correlations:
     def add_locally_predictive(self, subset: Subset) -> Subset:
         """Add, best first, each column that no selected one is closer to than the class is."""
         closest = np.zeros_like(self._relevances)
-        for column in (*subset, *np.setdiff1d(ranking(self._relevances), subset, True)):
-            if column not in subset:
-                if closest[column] > self._relevances[column]:
-                    continue
-                subset = (*subset, column)
+        for column in subset:
             closest = np.maximum(closest, self._redundancy(column))
+        for column in ranking(self._relevances):
+            if closest[column] <= self._relevances[column] and column not in subset:
+                subset = (*subset, column)
+                closest = np.maximum(closest, self._redundancy(column))
         return subset
 
     def _redundancy(self, column: int) -> Floats:

@@ -24,20 +24,20 @@ def consistencies(data: Binned, subset: Subset, candidates: NDArray[np.intp]) ->
     groups, runs = np.cumsum(new_group), np.cumsum(new_run)
     mixed = np.bincount(groups[new_run])[groups] > 1  # the others stay pure, whatever is added
     outvoted = _outvoted(
-        order[mixed], groups[mixed], runs[mixed], data.codes, data.n_codes, candidates
+        order[mixed], groups[mixed], runs[mixed], data.codes, data.offsets, candidates
     )
     return (len(order) - outvoted) / len(order)
 
 
 @kernel
 def _outvoted(
-    rows: Counts, groups: Counts, runs: Counts, codes: Codes, n_codes: Counts, columns: Counts
+    rows: Counts, groups: Counts, runs: Counts, codes: Codes, offsets: Counts, columns: Counts
 ) -> Counts:
     """How many rows are outside their group's largest class, once each column splits the groups."""
     result = np.zeros(len(columns), np.intp)
     for position, column in enumerate(columns):
         # Each code remembers where it was last met, so no count has to be cleared between groups.
-        state = np.zeros((4, n_codes[column]), np.intp)
+        state = np.zeros((4, offsets[column + 1] - offsets[column]), np.intp)
         last_group, last_run, count, largest = state[0], state[1], state[2], state[3]
         values, outvoted = codes[column], 0
         for k in range(len(rows)):

@@ -22,32 +22,33 @@ def relevances(data: Binned) -> Floats:
 def uncertainties(data: Binned, x: Codes, columns: NDArray[np.intp]) -> Floats:
     """The SU of `x`, a column or the labels, with each of `columns`."""
     order = np.argsort(x, kind="stable").astype(np.uint32)
-    exact = _uncertainties(order, np.cumsum(np.bincount(x)), data.codes, data.n_codes, columns)
+    ends = np.cumsum(np.bincount(x))
+    exact = _uncertainties(order, ends, data.codes, data.totals, data.offsets, columns)
     return np.round(exact / _GRID) * _GRID
 
 
 @kernel
 def _uncertainties(
-    order: Codes, ends: Counts, codes: Codes, n_codes: Counts, columns: NDArray[np.intp]
+    order: Codes, ends: Counts, codes: Codes, totals: Counts, offsets: Counts, columns: Counts
 ) -> Floats:
     result = np.zeros(len(columns))
     for position, column in enumerate(columns):
-        if n_codes[column] > 2 and len(ends) > 2:  # a single value tells nothing
-            scratch = np.zeros((3, n_codes[column]), np.intp)
-            result[position] = _uncertainty(order, ends, codes[column], scratch)
+        y_totals = totals[offsets[column] : offsets[column + 1]]
+        if len(y_totals) > 2 and len(ends) > 2:  # a single value tells nothing
+            scratch = np.zeros((2, len(y_totals)), np.intp)
+            result[position] = _uncertainty(order, ends, codes[column], y_totals, scratch)
     return result
 
 
 @step
-def _uncertainty(order: Codes, ends: Counts, y: Codes, scratch: Counts) -> float:
+def _uncertainty(order: Codes, ends: Counts, y: Codes, totals: Counts, scratch: Counts) -> float:
     """`order` sorts the rows by x, and the rows where x has code i end at `ends[i]`.
 
     A row that lacks x or y is spread over that variable's known values in proportion to their
     counts, and a row that lacks both is spread in proportion to the complete rows.
     """
-    line, without_x, totals = scratch[0], scratch[1], scratch[2]
+    line, without_x = scratch[0], scratch[1]
     _tally(without_x, y, order[: ends[MISSING]])
-    _tally(totals, y, order)
     n, only_y = len(y), ends[MISSING] - without_x[MISSING]
     only_x = totals[MISSING] - without_x[MISSING]
     complete = n - only_x - only_y - without_x[MISSING]
