@@ -34,10 +34,15 @@ def kernel(function: Function) -> Function:
 
 
 def step(function: Function) -> Function:
-    """Compile a part of a kernel. It cannot allocate, and so pays for no reference counts."""
+    """Compile a part of a kernel. It counts no references, so cannot allocate or return arrays."""
     return numba.njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def inline(function: Function) -> Function:
     """Compile a step so small or so hot that it must be merged into its caller."""
     return numba.njit(_nrt=False, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
+def view(function: Function) -> Function:
+    """Compile a function that returns arrays. It counts references only if its caller does."""
+    return numba.njit(inline="always", **_OPTIONS)(function)

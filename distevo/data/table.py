@@ -26,6 +26,11 @@ class Table:
     def n_rows(self) -> int:
         return self.values.shape[1]
 
+    @cached_property
+    def n_inputs(self) -> int:
+        """The most inputs that a network can have: a nominal column gives one for each level."""
+        return sum(1 if levels is None else len(levels) for levels in self.levels)
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:

@@ -1,0 +1,3 @@
+from distevo.cli import main
+
+main()

@@ -1,0 +1,61 @@
+"""The command line. Each command imports what it needs when it runs, so that help is instant."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from distevo import __version__
+from distevo.cli.exits import BAD_INPUT, FAILED
+from distevo.cli.inspect import inspect
+from distevo.cli.predict import predict
+from distevo.cli.run import run
+from distevo.cli.show import show, status
+from distevo.errors import InputError, StorageError
+
+_THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _command in (run, status, show, predict, inspect):
+    app.command()(_command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"distevo {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: bool = typer.Option(False, "--version", callback=_print_version, help="Print the version."),
+) -> None:
+    """Evolve small, readable neural networks on a laptop or an MPI cluster."""
+
+
+class _Messages(logging.Handler):
+    """Writes to whatever standard error is at the time, which a progress bar replaces."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        sys.stderr.write(f"{self.format(record)}\n")
+        sys.stderr.flush()
+
+
+def main() -> None:
+    # Before NumPy loads: else every rank starts a BLAS thread for every core of its node.
+    if not any(name in os.environ for name in _THREAD_COUNTS):
+        os.environ.update(dict.fromkeys(_THREAD_COUNTS, "1"))
+    log = logging.getLogger("distevo")
+    log.setLevel(logging.INFO)
+    log.handlers = [_Messages()]
+    try:
+        app(prog_name="distevo")
+    except (InputError, StorageError) as error:
+        log.error("Error: %s", error)
+        sys.exit(BAD_INPUT if isinstance(error, InputError) else FAILED)

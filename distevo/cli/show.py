@@ -1,0 +1,88 @@
+"""`distevo show` and `distevo status`."""
+
+import logging
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from distevo.cli.arguments import Results, Verbatim
+from distevo.cli.tables import write_csv, write_table
+
+if TYPE_CHECKING:
+    from distevo.study.results import Study
+
+_log = logging.getLogger(__name__)
+
+
+def show(
+    results: Results,
+    csv: Annotated[bool, typer.Option("--csv", help="CSV, with a row for each run.")] = False,
+    run: Annotated[int | None, typer.Option(help="List this run's front instead.")] = None,
+    verbatim: Verbatim = False,
+) -> None:
+    """Summarise a study: accuracy, size and cost for each data set and method."""
+    from distevo.study.results import Study
+
+    study = Study(results)
+    if not study.is_complete:
+        _log.warning("Partial: %d of %d runs are finished.", len(study.runs), study.job["runs"])
+    if run is not None:
+        front = study.front(run).reset_index()
+        if csv:
+            write_csv(front, verbatim)
+        else:
+            write_table(front, dict.fromkeys(front.columns, "{:.5g}".format))
+    elif csv:
+        write_csv(study.runs.assign(run=study.runs.index), verbatim)
+    else:
+        _summarise(study)
+
+
+def _summarise(study: "Study") -> None:
+    percent, tenths = (lambda share: f"{100 * share:.1f}"), "{:.1f}".format
+    columns: dict[str, tuple[str, Any]] = {
+        "dataset": ("dataset", str),
+        "method": ("method", str),
+        "splits": ("splits", "{:,}".format),
+        "test_accuracy": ("test %", percent),
+        "test_accuracy_sd": ("SD", percent),
+        "train_loss": ("train loss", "{:.4f}".format),
+        "connections": ("connections", tenths),
+        "inputs_used": ("inputs", tenths),
+        "evaluations": ("evaluations", "{:,.0f}".format),
+        "cpu_seconds": ("CPU s", "{:.2f}".format),
+    }
+    summary = study.summary().reset_index()
+    titles = {name: title for name, (title, _) in columns.items()}
+    write_table(summary.rename(columns=titles), dict(columns.values()))
+    if not study.runs["chosen"].all():
+        print(
+            "\nOn each split, a method's variant is chosen without test data."
+            "\nEvaluations and CPU are for all its variants together."
+        )
+
+
+def status(results: Results) -> None:
+    """Say how far a running or stopped study has come, and why any run failed."""
+    from distevo.store.lock import is_held
+    from distevo.study.results import Study
+
+    is_running = is_held(results.resolve())
+    study = Study(results)
+    n_failed = sum(len(failure["runs"]) for failure in study.failures)
+    if is_running:
+        state = "Running"
+    elif study.is_complete:
+        state = "Finished"
+    else:
+        state = "Failed" if len(study.runs) + n_failed == study.job["runs"] else "Stopped"
+    print(
+        f"{state}: {len(study.runs)} of {study.job['runs']} runs are finished, {n_failed} failed; "
+        f"they took {study.runs['cpu_seconds'].sum() / 3600:.3g} core hours.\n"
+    )
+    write_table(
+        study.progress(), {"dataset": str, "method": str, "finished": format, "runs": format}
+    )
+    for failure in study.failures:
+        first, *others = failure["runs"]
+        print(f"\n{first}{f', and {len(others)} more' if others else ''}:\n{failure['traceback']}")

@@ -1,0 +1,1 @@
+"""The baseline evolutionary algorithm of paper T: its operators, and one generation."""

@@ -1,0 +1,210 @@
+"""The compiled loop of the baseline algorithm (paper T, section 2.1)."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from distevo.compiled import inline, kernel, step
+from distevo.evolution.archive import Archive, Scored, copy_scored, offer
+from distevo.evolution.draws import Stream, subkey
+from distevo.evolution.parametric import (
+    ADAPTATION_PERIOD,
+    accepts,
+    fitness,
+    one_fifth_factor,
+    perturb_node,
+    temperature,
+)
+from distevo.evolution.ranking import Ranking, rank
+from distevo.evolution.structural import mutate_structure, randomise, units_on
+from distevo.network.forward import Scratch
+from distevo.network.loss import Patterns, score
+from distevo.network.networks import Networks, copy_network, member
+
+LEAST_GAIN = 1e-7
+"""A smaller gain in fitness counts as a stall."""
+
+HISTORY = np.dtype(
+    [
+        ("evaluations", np.int64),  # so far
+        ("best_loss", np.float64),
+        ("best_connections", np.int64),
+        ("elite_fitness", np.float64),  # the mean of the best tenth
+        ("mean_fitness", np.float64),
+        ("alpha1", np.float64),
+        ("alpha2", np.float64),
+        ("trials", np.int64),  # parametric steps in this generation
+        ("successes", np.int64),  # those that gained
+        ("stalled", np.int64),  # generations in a row without a gain
+    ]
+)
+"""A row a generation. With the population and the archive, it is the whole state of a search."""
+
+
+class Rules(NamedTuple):
+    key: np.uint64
+    kind: int
+    stall: int
+    node_by_node: bool
+    keel_acceptance: bool
+
+
+class Workspace(NamedTuple):
+    """Memory that carries nothing from one generation to the next."""
+
+    trials: Scored
+    """A copy to try a step on, for each network under parametric mutation."""
+    pending: NDArray[np.intp]
+    ranking: Ranking
+    scratch: Scratch
+    stream: Stream
+
+
+@inline
+def _n_elite(size: int) -> int:
+    return max(1, size // 10)
+
+
+def n_parametric(size: int) -> int:
+    """How many networks get parametric mutation: a tenth of all but the elite."""
+    return max(1, 9 * size // 100)
+
+
+@kernel
+def draw_networks(
+    networks: Networks, numbers: NDArray[np.intp], rules: Rules, stream: Stream
+) -> None:
+    """Fill `networks` with the search's random networks that have these numbers."""
+    key = subkey(rules.key, 0)
+    for index in range(len(numbers)):
+        stream[0] = subkey(key, numbers[index])
+        randomise(member(networks, index), rules.kind, stream)
+
+
+@step
+def _propose_steps(
+    population: Scored, turn: int, key: np.uint64, rules: Rules, row: Any, work: Workspace
+) -> int:
+    """Perturb a copy of each of the best networks that has a step left. Returns how many had."""
+    count = 0
+    for trial in range(len(work.pending)):
+        parent = work.ranking.order[trial]
+        n_nodes = 1 + units_on(member(population.networks, parent))
+        if turn >= n_nodes:
+            continue
+        copy_network(population.networks, parent, work.trials.networks, trial)
+        child = member(work.trials.networks, trial)
+        heat = temperature(population.scores.loss[parent])
+        work.stream[0] = subkey(key, trial)
+        for visit in range(turn, turn + 1 if rules.node_by_node else n_nodes):
+            node = (visit + 1) % n_nodes  # the outputs' bias comes last
+            perturb_node(child, node, row.alpha1 * heat, row.alpha2 * heat, work.stream)
+        work.pending[count] = trial
+        count += 1
+    return count
+
+
+@step
+def _judge_steps(
+    population: Scored, count: int, key: np.uint64, rules: Rules, work: Workspace
+) -> int:
+    """Let accepted trials replace their parents. Returns how many gained."""
+    successes = 0
+    for trial in work.pending[:count]:
+        parent = work.ranking.order[trial]
+        loss = population.scores.loss[parent]
+        gain = fitness(work.trials.scores.loss[trial]) - fitness(loss)
+        successes += gain > 0
+        work.stream[0] = subkey(key, trial)
+        heat = 1.0 if rules.keel_acceptance else temperature(loss)
+        if accepts(gain, heat, rules.keel_acceptance, work.stream):
+            copy_scored(work.trials, trial, population, parent)
+    return successes
+
+
+@step
+def _breed(
+    population: Scored, patterns: Patterns, key: np.uint64, rules: Rules, row: Any, work: Workspace
+) -> None:
+    """Replace a ranked population by its children, and count the work in the history's `row`."""
+    networks, scores = population
+    order, size = work.ranking.order, len(scores.loss)
+    for position in range(_n_elite(size)):
+        copy_scored(population, order[position], population, order[size - 1 - position])
+
+    restructured = order[len(work.pending) : size - _n_elite(size)]
+    structure_key = subkey(key, 0)
+    for index in restructured:
+        work.stream[0] = subkey(structure_key, index)
+        heat = temperature(scores.loss[index])
+        mutate_structure(member(networks, index), rules.kind, heat, work.stream)
+    score(networks, restructured, patterns, work.scratch, scores)
+
+    for turn in range(1 + networks.kinds.shape[1] if rules.node_by_node else 1):
+        count = _propose_steps(population, turn, subkey(key, 1 + 2 * turn), rules, row, work)
+        trials = work.trials
+        score(trials.networks, work.pending[:count], patterns, work.scratch, trials.scores)
+        row.successes += _judge_steps(population, count, subkey(key, 2 + 2 * turn), rules, work)
+        row.trials += count
+    row.evaluations += len(restructured) + row.trials
+
+
+@step
+def _open_row(history: NDArray[Any], generation: int) -> None:
+    row, previous = history[generation], history[generation - 1]
+    factor = 1.0
+    if generation > 1 and (generation - 1) % ADAPTATION_PERIOD == 0:
+        successes = trials = 0
+        for earlier in range(generation - ADAPTATION_PERIOD, generation):
+            successes += history[earlier].successes
+            trials += history[earlier].trials
+        factor = one_fifth_factor(successes, trials)
+    row.alpha1, row.alpha2 = factor * previous.alpha1, factor * previous.alpha2
+    row.evaluations = previous.evaluations
+
+
+@step
+def _close_row(
+    history: NDArray[Any], generation: int, population: Scored, order: NDArray[np.intp]
+) -> None:
+    row, (loss, connections) = history[generation], population.scores
+    row.best_loss, row.best_connections = loss[order[0]], connections[order[0]]
+    running = 0.0
+    for position in range(len(order)):
+        running += fitness(loss[order[position]])
+        if position + 1 == _n_elite(len(order)):
+            row.elite_fitness = running / (position + 1)
+    row.mean_fitness = running / len(order)
+    if generation > 0:
+        previous = history[generation - 1]
+        best_gain = fitness(row.best_loss) - fitness(previous.best_loss)
+        elite_gain = row.elite_fitness - previous.elite_fitness
+        row.stalled = 0 if max(best_gain, elite_gain) > LEAST_GAIN else previous.stalled + 1
+
+
+@kernel
+def evolve(
+    population: Scored,
+    archive: Archive,
+    history: NDArray[Any],
+    generation: int,
+    patterns: Patterns,
+    rules: Rules,
+    work: Workspace,
+) -> int:
+    """Go on from `generation` until the history or the archive is full, or the search stalls.
+
+    Returns the generation reached. Stopping and calling again changes nothing.
+    """
+    while True:
+        rank(population.scores.loss, work.ranking)
+        _close_row(history, generation, population, work.ranking.order)
+        has_room = offer(archive, population)
+        stalled = 0 < rules.stall <= history[generation].stalled
+        if stalled or not has_room or generation + 1 == len(history):
+            return generation
+        generation += 1
+        _open_row(history, generation)
+        key = subkey(rules.key, generation)
+        _breed(population, patterns, key, rules, history[generation], work)

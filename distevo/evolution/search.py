@@ -1,0 +1,136 @@
+"""One population's evolution, which can be stopped, saved and taken up again at any generation."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from distevo.evolution.archive import Scored, new_archive
+from distevo.evolution.draws import new_stream
+from distevo.evolution.generation import (
+    HISTORY,
+    Rules,
+    Workspace,
+    draw_networks,
+    evolve,
+    n_parametric,
+)
+from distevo.evolution.ranking import new_ranking
+from distevo.evolution.settings import Settings
+from distevo.network.forward import new_scratch
+from distevo.network.loss import Patterns, Scores, new_scores, score_all
+from distevo.network.networks import KINDS, Networks, empty_networks
+
+State = dict[str, NDArray[Any]]
+
+CANDIDATES_PER_FOUNDER = 10
+_WORK_BETWEEN_PAUSES = 200_000_000
+"""In units of `generation_cost`: a few hundredths of a second."""
+
+
+def generation_cost(settings: Settings, n_rows: int, n_inputs: int, n_classes: int) -> float:
+    """Roughly, the multiply-adds in one generation; mutation counts as 256 more rows."""
+    per_row = settings.neu * (n_inputs / 2 + n_classes + 12) + 12 * n_classes
+    return settings.population * (n_rows + 256) * per_row / 8
+
+
+def pack(name: str, scored: Scored) -> State:
+    arrays = scored.networks._asdict() | scored.scores._asdict()
+    return {f"{name}/{field}": array for field, array in arrays.items()}
+
+
+def unpack(name: str, state: Mapping[str, NDArray[Any]]) -> Scored:
+    return Scored(
+        Networks(*(state[f"{name}/{field}"] for field in Networks._fields)),
+        Scores(*(state[f"{name}/{field}"] for field in Scores._fields)),
+    )
+
+
+class Search:
+    """Evolves one population on `patterns`, with all its random draws derived from `key`."""
+
+    def __init__(self, settings: Settings, key: int, patterns: Patterns, n_classes: int) -> None:
+        self._settings, self._patterns = settings, patterns
+        self._rules = Rules(
+            np.uint64(key),
+            KINDS[settings.unit],
+            settings.stall,
+            settings.steps == "node",
+            settings.acceptance == "keel",
+        )
+        n_inputs = patterns.tiles.shape[1]
+        self._shape = n_inputs, settings.neu, n_classes - 1
+        cost = generation_cost(settings, patterns.n_rows, n_inputs, n_classes)
+        self._stride = max(1, int(_WORK_BETWEEN_PAUSES / cost))
+        self._candidate_loss = np.zeros(0)
+        self._history = np.zeros(settings.gen + 1, HISTORY)
+        self._history[0]["alpha1"], self._history[0]["alpha2"] = settings.alpha1, settings.alpha2
+        self._generation = -1  # until there is a population
+        self.population = self._blank(settings.population)
+        self.archive = new_archive(self._blank(0))
+
+    @property
+    def history(self) -> NDArray[Any]:
+        return self._history[: self._generation + 1]
+
+    def save(self) -> State:
+        state = {"history": self.history, "candidate_loss": self._candidate_loss}
+        return state | pack("population", self.population) | pack("archive", self.archive.members)
+
+    def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
+        self.start_from(unpack("population", state), unpack("archive", state))
+        self._candidate_loss = state["candidate_loss"]
+        self._generation = len(state["history"]) - 1
+        self.history[:] = state["history"]
+
+    def start_from(self, population: Scored, archive: Scored) -> None:
+        """Begin with these networks in place of random ones."""
+        self.population = population.take(np.arange(population.networks.size))  # a copy
+        self.archive = new_archive(archive)
+        self._generation = 0
+
+    def advance(self, should_pause: Callable[[], bool]) -> bool:
+        """Evolve until the end, which returns True, or until asked to pause."""
+        while self._generation < 0:
+            self._try_candidates()
+            if should_pause():
+                return False
+        size = self._settings.population
+        trials = self._blank(n_parametric(size))
+        pending = np.zeros(trials.networks.size, np.intp)
+        scratch = new_scratch(trials.networks)
+        work = Workspace(trials, pending, new_ranking(size), scratch, new_stream())
+        while True:
+            history = self._history[: self._generation + self._stride + 1]
+            state = self.population, self.archive, history, self._generation
+            self._generation = evolve(*state, self._patterns, self._rules, work)
+            if self.archive.is_full:
+                self.archive = new_archive(self.archive.members)
+            elif self._has_ended():
+                return True
+            elif should_pause():
+                return False
+
+    def _has_ended(self) -> bool:
+        stalled = 0 < self._settings.stall <= self.history[-1]["stalled"]
+        return stalled or self._generation == self._settings.gen
+
+    def _blank(self, size: int) -> Scored:
+        return Scored(empty_networks(size, *self._shape), new_scores(size))
+
+    def _draw(self, numbers: NDArray[np.intp]) -> Scored:
+        networks = self.population.networks
+        draw_networks(networks, numbers, self._rules, new_stream())
+        return Scored(networks, score_all(networks, self._patterns))
+
+    def _try_candidates(self) -> None:
+        """Score a population's worth of random networks. Only their losses are kept, as the best
+        can be drawn again from their numbers."""
+        size, tried = self._settings.population, len(self._candidate_loss)
+        candidates = self._draw(np.arange(tried, tried + size))
+        self._candidate_loss = np.concatenate([self._candidate_loss, candidates.scores.loss])
+        if tried + size == CANDIDATES_PER_FOUNDER * size:
+            self.population = self._draw(np.argsort(self._candidate_loss, kind="stable")[:size])
+            self._history[0]["evaluations"] = tried + size
+            self._generation = 0

@@ -1,0 +1,61 @@
+"""The two-stage evolutionary algorithm (paper T, section 2.3)."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from distevo.data.table import Dataset
+from distevo.evolution.archive import join, non_dominated
+from distevo.evolution.search import Search, pack, unpack
+from distevo.methods.base import Plan, Run
+from distevo.methods.ea import Baseline, Evolve
+from distevo.methods.problem import Problem
+from distevo.methods.record import Arrays, columns_of
+
+
+class FirstStage(Evolve):
+    """Evolve one population briefly, and hand over its better half."""
+
+    def result(self, problem: Problem, search: Search) -> Arrays:
+        ranked = np.argsort(search.population.scores.loss, kind="stable")
+        better_half = search.population.take(ranked[: math.ceil(len(ranked) / 2)])
+        return pack("population", better_half) | pack("archive", search.archive.members)
+
+
+class Tsea(Baseline):
+    @property
+    def n_tasks(self) -> int:
+        return len(self._stages())
+
+    def plan(self, run: Run) -> Plan:
+        return self.plan_on(run, columns=None)
+
+    def plan_on(self, run: Run, columns: NDArray[np.intp] | None) -> Plan:
+        narrow, wide, final = self._stages()
+        firsts = yield [
+            FirstStage(run, narrow, "narrow", columns),
+            FirstStage(run, wide, "wide", columns),
+        ]
+        population = join([unpack("population", first) for first in firsts])
+        archive = join([unpack("archive", first) for first in firsts])
+        start = pack("population", population.take(slice(self.population)))
+        start |= pack("archive", archive.take(non_dominated(archive.scores)))
+        (record,) = yield [Evolve(run, final, "main", columns, start)]
+
+        record["runs/generations"] += narrow.gen
+        spent = sum(first["runs/evaluations"] for first in firsts)
+        record["runs/evaluations"] += spent
+        record["history/evaluations"] = record["history/evaluations"] + spent
+        for column in columns_of("history", record):
+            name = f"history/{column}"
+            record[name] = np.concatenate([result[name] for result in (*firsts, record)])
+        return record
+
+    def cost(self, dataset: Dataset) -> float:
+        return sum(Baseline.cost(stage, dataset) for stage in self._stages())
+
+    def _stages(self) -> list[Baseline]:
+        brief = {"gen": math.ceil(self.gen / 10), "stall": 0}
+        wider = {"neu": self.neu + 1}
+        return [self.model_copy(update=update) for update in (brief, brief | wider, wider)]

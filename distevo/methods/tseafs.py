@@ -1,0 +1,41 @@
+"""TSEA on the features that a filter selects from the training rows (paper T, section 2.4)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+from distevo.data.filters import FilterName, select_columns
+from distevo.data.splits import Split
+from distevo.data.table import Dataset
+from distevo.methods.base import Plan, Run
+from distevo.methods.record import Arrays
+from distevo.methods.tsea import Tsea
+
+
+@dataclass(frozen=True)
+class Select:
+    filter: FilterName
+    split: Split
+    stage: str = "filter"
+
+    def work(
+        self, dataset: Dataset, state: Arrays | None, should_pause: Callable[[], bool]
+    ) -> tuple[bool, Arrays]:
+        train, _ = self.split.rows(dataset)
+        return True, {
+            "columns": select_columns(self.filter, dataset.features, dataset.labels, train)
+        }
+
+
+class Tseafs(Tsea):
+    shown: ClassVar[tuple[str, ...]] = ("filter", *Tsea.shown)
+
+    filter: FilterName = "cfs"
+
+    @property
+    def n_tasks(self) -> int:
+        return 1 + super().n_tasks
+
+    def plan(self, run: Run) -> Plan:
+        (selected,) = yield [Select(self.filter, run.split)]
+        return (yield from self.plan_on(run, selected["columns"]))

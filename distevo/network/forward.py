@@ -1,0 +1,130 @@
+"""The forward pass, over tiles of rows, in the precision of the tiles."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from distevo.compiled import inline, kernel
+from distevo.network.lanes import (
+    LANES,
+    Lanes,
+    aligned_zeros,
+    exp,
+    load,
+    maximum,
+    minimum,
+    multiply_add,
+    repeat,
+    store,
+)
+from distevo.network.networks import OFF, PRODUCT, Floats, Networks, member
+
+EXPONENT_LIMIT = 60.0
+"""A unit's weighted sum is clamped to this size, so that every output is finite in float32."""
+
+
+class Scratch(NamedTuple):
+    """Working memory for one network at a time. Its nodes are the units, then the outputs."""
+
+    sources: NDArray[np.uint32]
+    """The input that each present link reads, node after node."""
+    weights: Floats
+    starts: NDArray[np.uint32]
+    """Where each node's links start."""
+    activations: Floats
+    """(units, LANES)"""
+    outputs: Floats
+    """(outputs, LANES)"""
+
+
+def new_scratch(networks: Networks) -> Scratch:
+    n_units, n_outputs = networks.hidden.shape[1], networks.output.shape[1]
+    n_links = n_units * networks.hidden.shape[2] + n_outputs * networks.output.shape[2]
+    dtype = networks.hidden.dtype
+    return Scratch(
+        np.zeros(n_links, np.uint32),
+        np.zeros(n_links, dtype),
+        np.zeros(n_units + n_outputs + 1, np.uint32),
+        aligned_zeros((n_units, LANES), dtype),
+        aligned_zeros((n_outputs, LANES), dtype),
+    )
+
+
+@inline
+def _append_links(weights: Floats, scratch: Scratch, end: np.uint64) -> np.uint64:
+    for source in range(len(weights)):
+        # Without a branch: an absent link is overwritten by the next.
+        scratch.sources[end] = source
+        scratch.weights[end] = weights[source]
+        end += np.uint64(weights[source] != 0)
+    return end
+
+
+@inline
+def list_links(network: Networks, scratch: Scratch) -> int:
+    """Prepare `scratch` for one network, and count its connections, biases included."""
+    hidden, output, kinds = network
+    n_units = len(kinds)
+    end = np.uint64(0)
+    unlisted = 0
+    for unit in range(n_units):
+        if kinds[unit] != OFF:
+            end = _append_links(hidden[unit, 1:], scratch, end)
+            unlisted += hidden[unit, 0] != 0
+            for node in range(len(output)):
+                unlisted += output[node, 1 + unit] != 0
+        scratch.starts[1 + unit] = end
+    for node in range(len(output)):
+        end = _append_links(output[node, 1 + n_units :], scratch, end)
+        unlisted += output[node, 0] != 0
+        scratch.starts[1 + n_units + node] = end
+    return np.int64(end) + unlisted  # type: ignore[return-value]
+
+
+@inline
+def _sum_of_inputs(bias: float, node: int, tile: Floats, scratch: Scratch) -> Lanes:
+    weighted = repeat(bias, tile)
+    for link in range(scratch.starts[node], scratch.starts[node + 1]):
+        weighted = multiply_add(load(tile, scratch.sources[link]), scratch.weights[link], weighted)
+    return weighted
+
+
+@inline
+def activate_units(network: Networks, tile: Floats, scratch: Scratch) -> None:
+    """Compute the hidden layer on a tile of shape (inputs, LANES), after `list_links`."""
+    for unit in range(len(network.kinds)):
+        kind = network.kinds[unit]
+        if kind != OFF:
+            weighted = _sum_of_inputs(network.hidden[unit, 0], unit, tile, scratch)
+            power = exp(minimum(maximum(weighted, -EXPONENT_LIMIT), EXPONENT_LIMIT))
+            store(scratch.activations, unit, power if kind == PRODUCT else power / (power + 1.0))
+
+
+@inline
+def output_of(network: Networks, node: int, tile: Floats, scratch: Scratch) -> Lanes:
+    """One output on a tile, after `activate_units`."""
+    weights, n_units = network.output[node], len(network.kinds)
+    weighted = _sum_of_inputs(weights[0], n_units + node, tile, scratch)
+    for unit in range(n_units):
+        if network.kinds[unit] != OFF:
+            weighted = multiply_add(load(scratch.activations, unit), weights[1 + unit], weighted)
+    return weighted
+
+
+@kernel
+def _forward(networks: Networks, tiles: Floats, scratch: Scratch, outputs: Floats) -> None:
+    network = member(networks, 0)
+    list_links(network, scratch)
+    for tile in range(len(tiles)):
+        activate_units(network, tiles[tile], scratch)
+        for node in range(len(outputs)):
+            store(outputs[node], tile, output_of(network, node, tiles[tile], scratch))
+
+
+def forward(networks: Networks, tiles: Floats, n_rows: int) -> Floats:
+    """The first network's outputs, (outputs, rows), on tiles of shape (tiles, inputs, LANES)."""
+    n_outputs = networks.output.shape[1]
+    outputs = np.empty((n_outputs, len(tiles), LANES), tiles.dtype)
+    _forward(networks, tiles, new_scratch(networks), outputs)
+    return outputs.reshape(n_outputs, -1)[:, :n_rows]

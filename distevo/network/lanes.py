@@ -1,0 +1,231 @@
+"""A Numba type that holds one number for each row of a tile, in the CPU's vector registers.
+
+LLVM's own vectoriser keeps running sums in memory and gives up on `exp`. Spelling the vectors out
+avoids both, and fixes the order of every sum. LLVM splits them into whatever registers the CPU has.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from llvmlite import ir
+from numba import extending, types
+from numba.core import cgutils
+from numba.extending import lower_builtin, models, register_model, type_callable
+from numpy.typing import DTypeLike, NDArray
+
+LANES = 64
+"""Rows in a tile: enough independent vectors to hide the latency of a chain of multiply-adds."""
+
+Lanes: TypeAlias = Any
+"""A value of `LanesType`. It exists in compiled code only, and supports `+`, `-`, `*` and `/`."""
+
+# Callers do not pass an intrinsic's first argument, which type checkers cannot know.
+intrinsic: Callable[[Any], Any] = extending.intrinsic
+
+# exp(r) for |r| <= ln(2) / 2, lowest power first: a minimax fit for float32 (relative error
+# 1e-7), and Taylor's series for float64.
+_EXP_SERIES = {
+    32: (1.0, 0.999999705, 0.499991462, 0.166676401, 0.0418983897, 0.00829022759),
+    64: tuple(1 / math.factorial(power) for power in range(13)),
+}
+
+
+class LanesType(types.Type):
+    def __init__(self, dtype: types.Float) -> None:
+        self.dtype = dtype
+        super().__init__(f"Lanes({dtype})")
+
+
+@register_model(LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: LanesType) -> None:
+        number = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(number, LANES))
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """Zeros that start on a cache line, so that no vector load straddles two."""
+    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(n_bytes + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + n_bytes].view(dtype).reshape(shape)
+
+
+class _Emitter:
+    """Writes the LLVM instructions for lanes of one precision."""
+
+    def __init__(self, context: Any, builder: ir.IRBuilder, lanes: LanesType) -> None:
+        self.context, self.builder, self.dtype = context, builder, lanes.dtype
+        self.width = lanes.dtype.bitwidth
+        self.vector = context.get_value_type(lanes)
+        self.integers = ir.VectorType(ir.IntType(self.width), LANES)
+        self.mantissa_bits = np.finfo(f"float{self.width}").nmant
+
+    def lanes(self, value: ir.Value, kind: types.Type) -> ir.Value:
+        """`value` itself, or a number repeated in every lane."""
+        if isinstance(kind, LanesType):
+            return value
+        number = self.context.cast(self.builder, value, kind, self.dtype)
+        first = self.builder.insert_element(self.vector(ir.Undefined), number, ir.IntType(32)(0))
+        return self.pick(first, [0] * LANES)
+
+    def pick(self, vector: ir.Value, positions: list[int]) -> ir.Value:
+        mask = ir.VectorType(ir.IntType(32), len(positions))(positions)
+        return self.builder.shuffle_vector(vector, vector, mask)
+
+    def address(self, kind: types.Array, array: ir.Value, row: ir.Value) -> ir.Value:
+        data = self.context.make_array(kind)(self.context, self.builder, array).data
+        start = self.builder.gep(data, [self.builder.mul(row, row.type(LANES))])
+        return self.builder.bitcast(start, self.vector.as_pointer())
+
+    def constant(self, number: float) -> ir.Value:
+        return self.vector([number] * LANES)
+
+    def integer(self, number: int) -> ir.Value:
+        return self.integers([number] * LANES)
+
+    def multiply_add(self, a: ir.Value, b: ir.Value, c: ir.Value) -> ir.Value:
+        signature = ir.FunctionType(self.vector, [self.vector] * 3)
+        name = f"llvm.fmuladd.v{LANES}f{self.width}"
+        function = cgutils.get_or_insert_function(self.builder.module, signature, name)
+        return self.builder.call(function, [a, b, c])
+
+    def choose(self, relation: str, a: ir.Value, b: ir.Value, *then_else: ir.Value) -> ir.Value:
+        return self.builder.select(self.builder.fcmp_ordered(relation, a, b), *then_else)
+
+    def fold(self, combine: Callable[..., ir.Value], vector: ir.Value) -> ir.Value:
+        """Combine the lanes pairwise into one number."""
+        while (half := vector.type.count // 2) > 0:
+            positions = list(range(2 * half))
+            vector = combine(*(self.pick(vector, p) for p in (positions[:half], positions[half:])))
+        return self.builder.extract_element(vector, ir.IntType(32)(0))
+
+    def exp(self, x: ir.Value) -> ir.Value:
+        """exp(x) = 2^n exp(r), with n the integer nearest to x / ln 2."""
+        builder = self.builder
+        # Adding a number this large rounds the sum, and leaves n in its lowest bits.
+        rounder = self.constant(1.5 * 2.0**self.mantissa_bits)
+        rounded = self.multiply_add(x, self.constant(1 / math.log(2)), rounder)
+        r = self.multiply_add(builder.fsub(rounded, rounder), self.constant(-math.log(2)), x)
+        series, *coefficients = map(self.constant, reversed(_EXP_SERIES[self.width]))
+        for coefficient in coefficients:
+            series = self.multiply_add(series, r, coefficient)
+        n = builder.shl(builder.bitcast(rounded, self.integers), self.integer(self.mantissa_bits))
+        return builder.bitcast(builder.add(builder.bitcast(series, self.integers), n), self.vector)
+
+    def product(self, x: ir.Value) -> list[ir.Value]:
+        """The product of the lanes as (m, n), meaning m 2^n, which cannot overflow."""
+        builder = self.builder
+        bits = builder.bitcast(x, self.integers)
+        one, shift = builder.bitcast(self.constant(1.0), self.integers), self.mantissa_bits
+        exponents = builder.ashr(builder.sub(bits, one), self.integer(shift))
+        mantissas = builder.or_(builder.and_(bits, self.integer(2**shift - 1)), one)
+        return [
+            self.fold(builder.fmul, builder.bitcast(mantissas, self.vector)),
+            builder.sitofp(self.fold(builder.add, exponents), self.vector.element),
+        ]
+
+
+def _lanewise(emit: Callable[..., ir.Value], *kinds: types.Type, returns: Any = None) -> Any:
+    """The signature and code of an intrinsic whose arguments are lanes, or numbers to repeat."""
+    lanes = next(kind for kind in kinds if isinstance(kind, LanesType))
+
+    def codegen(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
+        emitter = _Emitter(context, builder, lanes)
+        return emit(emitter, *map(emitter.lanes, arguments, signature.args))
+
+    return (returns or lanes)(*kinds), codegen
+
+
+def _define_operator(function: Callable[..., Any], instruction: str) -> None:
+    @type_callable(function)
+    def _result_type(_: Any) -> Any:
+        return lambda a, b: next((kind for kind in (a, b) if isinstance(kind, LanesType)), None)
+
+    @lower_builtin(function, LanesType, LanesType)
+    @lower_builtin(function, LanesType, types.Number)
+    @lower_builtin(function, types.Number, LanesType)
+    def _lower(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
+        emitter = _Emitter(context, builder, signature.return_type)
+        return getattr(builder, instruction)(*map(emitter.lanes, arguments, signature.args))
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")
+
+
+@intrinsic
+def repeat(_: Any, number: Any, like: Any) -> Any:
+    """`number` in every lane, in the precision of the array `like`."""
+
+    def codegen(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
+        return _Emitter(context, builder, signature.return_type).lanes(arguments[0], number)
+
+    return LanesType(like.dtype)(number, like), codegen
+
+
+@intrinsic
+def load(_: Any, array: Any, row: Any) -> Any:
+    """One row of a contiguous array of shape (rows, LANES)."""
+
+    def codegen(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
+        emitter = _Emitter(context, builder, signature.return_type)
+        return builder.load(emitter.address(array, *arguments), align=4)
+
+    return LanesType(array.dtype)(array, types.intp), codegen
+
+
+@intrinsic
+def store(_: Any, array: Any, row: Any, lanes: Any) -> Any:
+    """Overwrite one row of a contiguous array of shape (rows, LANES)."""
+
+    def codegen(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
+        address = _Emitter(context, builder, lanes).address(array, *arguments[:2])
+        builder.store(arguments[2], address, align=4)
+
+    return types.void(array, types.intp, lanes), codegen
+
+
+@intrinsic
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c."""
+    return _lanewise(_Emitter.multiply_add, a, b, c)
+
+
+@intrinsic
+def maximum(_: Any, a: Any, b: Any) -> Any:
+    return _lanewise(lambda emitter, x, y: emitter.choose(">", x, y, x, y), a, b)
+
+
+@intrinsic
+def minimum(_: Any, a: Any, b: Any) -> Any:
+    return _lanewise(lambda emitter, x, y: emitter.choose("<", x, y, x, y), a, b)
+
+
+@intrinsic
+def where_equal(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    return _lanewise(lambda emitter, *rest: emitter.choose("==", *rest), a, b, then, otherwise)
+
+
+@intrinsic
+def exp(_: Any, x: Any) -> Any:
+    """exp(x) for |x| < 87; the caller clamps."""
+    return _lanewise(_Emitter.exp, x)
+
+
+@intrinsic
+def total(_: Any, x: Any) -> Any:
+    """The sum of the lanes."""
+    return _lanewise(lambda emitter, v: emitter.fold(emitter.builder.fadd, v), x, returns=x.dtype)
+
+
+@intrinsic
+def product(_: Any, x: Any) -> Any:
+    """The product of positive lanes, as a mantissa and a power of two."""
+    pair = types.UniTuple(x.dtype, 2)
+    return _lanewise(lambda e, v: cgutils.pack_array(e.builder, e.product(v)), x, returns=pair)

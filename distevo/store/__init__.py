@@ -1,0 +1,1 @@
+"""Results on disk. Only this package imports h5py."""

@@ -1,0 +1,60 @@
+"""One master to an output. The lock is a lease, which needs no locks from the file system."""
+
+import logging
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import SoftFileLease, Timeout
+
+from distevo.errors import InputError
+
+LEASE_SECONDS = 20.0
+"""A master on another host counts as dead once it has not renewed its lease for this long."""
+
+_HEARTBEATS_SECONDS = 3.0
+"""A live master renews its lease a few times in this time."""
+
+_log = logging.getLogger(__name__)
+
+
+def _lock_file(output: Path) -> Path:
+    return output.with_name(f"{output.name}.lock")
+
+
+def _last_heartbeat(output: Path) -> float | None:
+    """When a master last renewed its lease on `output`; None if there is no lease."""
+    # Opened, not just looked up, so that NFS asks the server.
+    with suppress(FileNotFoundError), _lock_file(output).open("rb"):
+        return _lock_file(output).stat().st_mtime
+    return None
+
+
+def is_held(output: Path) -> bool:
+    """Whether a master is alive. This watches for a heartbeat, as two hosts' clocks may differ."""
+    seen, deadline = _last_heartbeat(output), time.monotonic() + _HEARTBEATS_SECONDS
+    while (latest := _last_heartbeat(output)) is not None and time.monotonic() < deadline:
+        if latest != seen:
+            return True
+        time.sleep(0.05)
+    return False
+
+
+def claim(output: Path) -> SoftFileLease:
+    lease = SoftFileLease(
+        _lock_file(output), lease_duration=LEASE_SECONDS, heartbeat_interval=1, thread_local=False
+    )
+    seen = _last_heartbeat(output)
+
+    def renewed() -> bool:
+        return _last_heartbeat(output) not in (seen, None)
+
+    # A dead master on this host is noticed at once, and a live one anywhere within a heartbeat.
+    for patience in (_HEARTBEATS_SECONDS, 2 * LEASE_SECONDS):
+        with suppress(Timeout):
+            lease.acquire(timeout=patience, cancel_check=renewed)
+            return lease
+        if renewed():
+            break
+        _log.info("Waiting up to %d s for an earlier run's lock to expire.", LEASE_SECONDS)
+    raise InputError(f"Another run is writing {output}. Wait for it, or choose another output.")

@@ -1,0 +1,134 @@
+"""The master's part: take up what is stored, have the rest computed, and merge."""
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from distevo.errors import InputError
+from distevo.methods.record import Arrays
+from distevo.runtime.crew import Muster
+from distevo.runtime.dispatch import dispatch
+from distevo.runtime.rehearsal import Environment
+from distevo.runtime.scheduler import Scheduler
+from distevo.store.files import committed_files
+from distevo.store.format import Header
+from distevo.store.reader import Reader
+from distevo.store.writer import Writer, writing
+from distevo.study.design import Design
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass
+class Progress:
+    n_runs: int
+    n_finished: int
+    """In this launch and earlier ones."""
+    cost: float
+    """Of the runs that this launch set out to do."""
+    cost_done: float = 0.0
+    n_failed: int = 0
+
+    @property
+    def n_left(self) -> int:
+        return self.n_runs - self.n_finished - self.n_failed
+
+
+class _Books:
+    """The scheduler's ledger: it passes results to the writer, and counts them."""
+
+    def __init__(self, design: Design, writer: Writer, progress: Progress) -> None:
+        self._design, self._writer, self._progress = design, writer, progress
+        self.restore, self.save = writer.restore, writer.save
+
+    def finish(self, record: Arrays, tasks: Sequence[str]) -> None:
+        self._writer.finish(record, tasks)
+        self._progress.n_finished += 1
+        self._count_cost(record)
+
+    def fail(self, identity: Arrays, traceback: str) -> None:
+        name = (
+            "{runs/dataset}, {runs/method}, {runs/config}, repeat {runs/repeat}, fold {runs/fold}"
+        )
+        name = name.format_map(identity)
+        _log.error("Failed: %s: %s", name, traceback.strip().rpartition("\n")[2])
+        self._writer.fail(name, traceback)
+        self._progress.n_failed += 1
+        self._count_cost(identity)
+
+    def _count_cost(self, run: Arrays) -> None:
+        cell = self._design.cells[run["runs/dataset"], run["runs/method"], run["runs/variant"]]
+        self._progress.cost_done += cell.cost
+
+
+def take_stock(design: Design, output: Path) -> tuple[Header, bool]:
+    """Mark the runs that `output` already has. Returns its header, and whether it is concluded."""
+    if not committed_files(output.resolve()):
+        return {"environments": []}, False
+    with closing(Reader(output)) as reader:
+        for path, header in reader.headers.items():
+            if conflict := design.conflict_with(header["job"]):
+                place = output if path == output.resolve() else path.parent
+                raise InputError(
+                    f"{place} belongs to another job: {conflict}. Nothing was changed. "
+                    "Choose another output, or remove that one."
+                )
+        columns = map(reader.column, ("dataset", "method", "variant", "repeat", "fold"))
+        for name, label, variant, repeat, fold in zip(*columns, strict=True):
+            design.cells[name, label, variant].is_stored[repeat, fold] = True
+        return reader.header, reader.is_concluded
+
+
+def _distinct(stored: list[Environment], present: list[Environment]) -> list[Environment]:
+    distinct = list({str(each): each for each in stored + present}.values())
+    if len(distinct) > 1:
+        keys = [key for key in distinct[-1] if len({each.get(key) for each in distinct}) > 1]
+        _log.warning(
+            "This study is computed under more than one environment, so its bits may differ from "
+            "those of a study that is not: %s.",
+            "; ".join(", ".join(f"{key} {each.get(key)}" for key in keys) for each in distinct),
+        )
+    return distinct
+
+
+def conduct(
+    design: Design,
+    output: Path,
+    muster: Muster,
+    stop: threading.Event,
+    watch: Callable[[Progress], None] = lambda _: None,
+) -> Progress:
+    """Compute the runs that `output` lacks, unless `stop` is set first."""
+    with writing(output) as writer:
+        stored, is_concluded = take_stock(design, output)
+        cells = design.cells.values()
+        progress = Progress(
+            n_runs=sum(cell.is_stored.size for cell in cells),
+            n_finished=sum(int(cell.is_stored.sum()) for cell in cells),
+            cost=sum(cell.cost * cell.n_to_do for cell in cells),
+        )
+        if progress.n_left == 0 and is_concluded:
+            return progress
+
+        def tick() -> None:
+            writer.tick()
+            watch(progress)
+
+        with muster(design.miniatures()) as crew:
+            environments = _distinct(stored["environments"], crew.environments)
+            writer.begin({"job": design.description, "environments": environments})
+            _log.info(
+                "Runs to do: %d of %d. Workers: %d.",
+                progress.n_left,
+                progress.n_runs,
+                len(crew.slots),
+            )
+            scheduler = Scheduler(design.graphs(), _Books(design, writer, progress))
+            dispatch(scheduler, crew.slots, stop, tick)
+        watch(progress)
+        if progress.n_left == 0:
+            writer.conclude()
+        return progress
