@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,7 +11,7 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_compiler: Any = partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
 
 
 def _digest_of_compiled_sources() -> str:
@@ -27,7 +28,7 @@ def kernel(function: Function) -> Function:
     # Numba notices an edit to the function's own file, but not to the files of those it calls.
     # The cache is filed under the qualified name, so the digest retires stale machine code.
     function.__qualname__ += f"_{_SOURCES}"
-    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher = _compiler()(function)
     with contextlib.suppress(RuntimeError):  # nowhere to write: compile in every process
         dispatcher.enable_caching()
     return dispatcher
@@ -35,14 +36,14 @@ def kernel(function: Function) -> Function:
 
 def step(function: Function) -> Function:
     """Compile a part of a kernel. It counts no references, so cannot allocate or return arrays."""
-    return numba.njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return _compiler(_nrt=False, no_cpython_wrapper=True)(function)
 
 
 def inline(function: Function) -> Function:
     """Compile a step so small or so hot that it must be merged into its caller."""
-    return numba.njit(_nrt=False, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return _compiler(_nrt=False, no_cpython_wrapper=True, forceinline=True)(function)
 
 
 def view(function: Function) -> Function:
     """Compile a function that returns arrays. It counts references only if its caller does."""
-    return numba.njit(inline="always", **_OPTIONS)(function)
+    return _compiler(inline="always")(function)

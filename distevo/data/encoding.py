@@ -37,7 +37,7 @@ def fit_encoding(
     unit: Literal["product", "sigmoid"],
 ) -> Encoding:
     """Encode `columns` from what `rows` hold. One that does not vary there gives no input."""
-    inputs: list[tuple[int, int, float, float, float]] = []
+    inputs: list[tuple[Any, ...]] = []
     for column in columns:
         cells = table.values[column, rows]
         cells = cells[~np.isnan(cells)]

@@ -42,8 +42,8 @@ def rank(loss: NDArray[np.float64], ranking: Ranking) -> None:
             starts[byte, value], start = start, start + starts[byte, value]
         source, target = keys[byte % 2], keys[1 - byte % 2]
         for key in source:
-            value = np.int64(key) >> 32 + 8 * byte & 255
-            target[starts[byte, value]] = key
-            starts[byte, value] += 1
+            digit = np.int64(key) >> 32 + 8 * byte & 255
+            target[starts[byte, digit]] = key
+            starts[byte, digit] += 1
     for position in range(len(loss)):
         order[position] = np.int64(keys[0, position]) & 0xFFFFFFFF

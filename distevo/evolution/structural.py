@@ -162,7 +162,7 @@ def _fuse_nodes(network: Networks, stream: Stream) -> bool:
 
 @step
 def _change_layer(
-    layer: Floats, n_sources: int, feeds_outputs: bool, adding: bool, stream: Stream
+    layer: Floats, n_sources: int, feeds_outputs: np.bool_, adding: bool, stream: Stream
 ) -> bool:
     """Add or delete a batch of links in a layer of shape (nodes, 1 + sources or more)."""
     n_links = n_biases = 0
