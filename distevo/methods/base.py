@@ -27,9 +27,25 @@ class Task(Protocol):
         """Go on from `state`. Returns (True, the result) or (False, a state to go on from)."""
 
 
-Plan = Generator[Sequence[Task], list[Arrays], Arrays]
+class Milestone(NamedTuple):
+    """All that a plan needs to go on, so that the results of its earlier tasks can be dropped.
+
+    The plan is sent the arrays of the furthest milestone that its run has reached: these, or after
+    a resume those of a later one. So it yields one before any task, and goes on from the answer:
+
+        (state,) = yield Milestone({"round": 0})
+        while state["round"] < n_rounds:
+            results = yield tasks_of(state)
+            (state,) = yield Milestone(merged(state, results))
+    """
+
+    arrays: Arrays
+
+
+Plan = Generator[Sequence[Task] | Milestone, list[Arrays], Arrays]
 """Runs on the master. It yields tasks that can run side by side, is sent their results in the same
-order, and in the end returns the run's record."""
+order, and in the end returns the run's record. It changes no array that it has yielded or been
+sent, as a checkpoint may hold that too."""
 
 
 class Run(NamedTuple):

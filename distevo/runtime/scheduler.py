@@ -1,23 +1,28 @@
 """Which slice of which task goes out next. It knows no method, no transport and no clock."""
 
+import traceback
 from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from distevo.data.table import Dataset
-from distevo.methods.base import Plan, Task
+from distevo.methods.base import Milestone, Plan, Task
 from distevo.methods.record import Arrays
 from distevo.runtime.worker import Order, Report, Status, joined_timings
 
 SLICE_SECONDS = 20.0
+
+Checkpoint = dict[str, Arrays]
+"""How far a run has come: its latest `milestone` with the `timings` up to that, and for each task
+since then its `state STAGE` or its `result STAGE`."""
 
 
 class Graph(NamedTuple):
     """The tasks of one run."""
 
     key: str
-    """Stands for all that the result depends on, and so names its checkpoints."""
+    """Stands for all that the result depends on, and so names its checkpoint."""
     dataset: Dataset
     plan: Plan
     identity: Arrays
@@ -27,23 +32,38 @@ class Graph(NamedTuple):
 class Ledger(Protocol):
     """Where results go."""
 
-    def restore(self, task: str) -> Arrays | None: ...
+    def restore(self, key: str, /) -> Checkpoint | None: ...
 
-    def save(self, task: str, state: Arrays) -> None: ...
+    def save(self, key: str, checkpoint: Checkpoint, /) -> None: ...
 
-    def finish(self, record: Arrays, tasks: Sequence[str]) -> None: ...
+    def finish(self, record: Arrays, key: str, /) -> None: ...
 
-    def fail(self, identity: Arrays, traceback: str) -> None: ...
+    def fail(self, identity: Arrays, traceback: str, /) -> None: ...
 
 
 @dataclass(eq=False)
 class _OpenGraph:
     graph: Graph
-    results: dict[str, Arrays | None] = field(default_factory=dict)
+    checkpoint: Checkpoint
+    stages: list[str] = field(default_factory=list)
     """Of the tasks that the plan is waiting for, in its order."""
-    tasks: list[str] = field(default_factory=list)
+    n_awaited: int = 0
     timings: Arrays = field(default_factory=dict)
+    has_milestone: bool = False
+    """Whether the plan has yielded one in this launch."""
     has_failed: bool = False
+
+    def collect(self) -> list[Arrays]:
+        results = [dict(self.checkpoint[f"result {stage}"]) for stage in self.stages]
+        self.timings = joined_timings(self.timings, *results)
+        return results
+
+    def reach(self, milestone: Milestone) -> Arrays:
+        """The arrays of the furthest milestone, which may be one that an earlier launch reached."""
+        if self.has_milestone or "milestone" not in self.checkpoint:
+            self.checkpoint = {"milestone": dict(milestone.arrays), "timings": self.timings}
+        self.has_milestone, self.timings = True, self.checkpoint["timings"]
+        return dict(self.checkpoint["milestone"])
 
 
 class Ticket(NamedTuple):
@@ -51,7 +71,6 @@ class Ticket(NamedTuple):
 
     order: Order
     owner: _OpenGraph
-    name: str
 
 
 class Scheduler:
@@ -67,55 +86,64 @@ class Scheduler:
         while not self._ready:
             if (graph := next(self._unopened, None)) is None:
                 return None
-            self._advance(_OpenGraph(graph), None)
+            self._advance(_OpenGraph(graph, self._ledger.restore(graph.key) or {}), None)
         return self._ready.popleft()
 
     def receive(self, ticket: Ticket, report: Report) -> None:
-        order, owner, name = ticket
+        order, owner = ticket
         if owner.has_failed:
             return
         match report.status:
             case Status.LACKS_DATA:
-                with_data = order._replace(dataset=owner.graph.dataset)
-                self._ready.appendleft(ticket._replace(order=with_data))
+                self._ready.appendleft(Ticket(order._replace(dataset=owner.graph.dataset), owner))
             case Status.PAUSED:
-                self._ledger.save(name, report.arrays | {"done": False})
+                owner.checkpoint[f"state {order.task.stage}"] = report.arrays
+                self._save(owner)
                 resumed = order._replace(state=report.arrays, dataset=None)
-                self._ready.appendleft(ticket._replace(order=resumed))
+                self._ready.appendleft(Ticket(resumed, owner))
             case Status.FAILED:
-                owner.has_failed = True
-                self._ledger.fail(owner.graph.identity, report.traceback)
+                self._fail(owner, report.traceback)
             case Status.DONE:
-                self._ledger.save(name, report.arrays | {"done": True})
-                owner.results[name] = report.arrays
-                self._advance_if_complete(owner)
+                owner.checkpoint.pop(f"state {order.task.stage}", None)
+                owner.checkpoint[f"result {order.task.stage}"] = report.arrays
+                self._save(owner)
+                owner.n_awaited -= 1
+                if owner.n_awaited == 0:
+                    self._advance(owner, owner.collect())
 
-    def _advance_if_complete(self, owner: _OpenGraph) -> None:
-        results = [result for result in owner.results.values() if result is not None]
-        if len(results) == len(owner.results):
-            owner.timings = joined_timings(owner.timings, *results)
-            self._advance(owner, results)
+    def _save(self, owner: _OpenGraph) -> None:
+        self._ledger.save(owner.graph.key, dict(owner.checkpoint))
 
-    def _advance(self, owner: _OpenGraph, results: list[Arrays] | None) -> None:
+    def _fail(self, owner: _OpenGraph, text: str) -> None:
+        owner.has_failed = True
+        self._ready = deque(ticket for ticket in self._ready if ticket.owner is not owner)
+        self._ledger.fail(owner.graph.identity, text)
+
+    def _advance(self, owner: _OpenGraph, answer: list[Arrays] | None) -> None:
+        """Run the plan until it waits for a task or ends."""
         graph = owner.graph
-        try:
-            tasks = next(graph.plan) if results is None else graph.plan.send(results)
-        except StopIteration as end:
-            spent = {"runs/cpu_seconds": owner.timings["timings/cpu_seconds"].sum()}
-            self._ledger.finish(end.value | graph.identity | owner.timings | spent, owner.tasks)
-            return
-        owner.results = {}
-        for task in tasks:
-            self._open_task(owner, task)
-        self._advance_if_complete(owner)
+        while owner.n_awaited == 0:
+            try:
+                step = next(graph.plan) if answer is None else graph.plan.send(answer)
+            except StopIteration as end:
+                spent = {"runs/cpu_seconds": owner.timings["timings/cpu_seconds"].sum()}
+                self._ledger.finish(end.value | graph.identity | owner.timings | spent, graph.key)
+                return
+            except Exception:
+                self._fail(owner, traceback.format_exc())
+                return
+            if isinstance(step, Milestone):
+                answer = [owner.reach(step)]
+                self._save(owner)
+            else:
+                self._queue(owner, step)
+                answer = None if owner.n_awaited else owner.collect()
 
-    def _open_task(self, owner: _OpenGraph, task: Task) -> None:
-        name = f"{owner.graph.key}-{task.stage}"
-        owner.tasks.append(name)
-        saved = self._ledger.restore(name)
-        if saved is not None and saved["done"]:
-            owner.results[name] = saved
-        else:
-            owner.results[name] = None
-            order = Order(task, saved, SLICE_SECONDS, owner.graph.dataset.digest)
-            self._ready.append(Ticket(order, owner, name))
+    def _queue(self, owner: _OpenGraph, tasks: Sequence[Task]) -> None:
+        owner.stages = [task.stage for task in tasks]
+        for task in tasks:
+            if f"result {task.stage}" not in owner.checkpoint:
+                state = owner.checkpoint.get(f"state {task.stage}")
+                order = Order(task, state, SLICE_SECONDS, owner.graph.dataset.digest)
+                self._ready.append(Ticket(order, owner))
+                owner.n_awaited += 1

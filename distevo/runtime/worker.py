@@ -56,7 +56,7 @@ class Worker:
         self._datasets: dict[str, Dataset] = {}
 
     def execute(self, order: Order) -> Report:
-        if order.dataset is not None:
+        if order.dataset is not None and order.digest not in self._datasets:
             self._remember(order.digest, order.dataset)
         if (dataset := order.dataset or self._datasets.get(order.digest)) is None:
             return Report(Status.LACKS_DATA, {})

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 import h5py
 from filelock import SoftFileLease
@@ -17,6 +18,8 @@ from distevo.store.lock import claim
 from distevo.store.merge import merge_archives, merge_runs
 
 COMMIT_SECONDS = 2.0
+CHECKPOINT_SECONDS = 10.0
+"""A checkpoint waits this long to be written, as most runs finish sooner."""
 FAN_IN = 16
 """This many parts of one level are merged into one of the next."""
 _MOST_PENDING = 4096
@@ -49,7 +52,7 @@ class Writer:
         self._lease, self._thread = lease, thread
         self._header: Header = {}
         self._parts = [path for path in committed_files(output) if path != output]
-        self._on_disk = {path.name for path in self._folder.glob("task-*.h5")}
+        self._on_disk = {path.name for path in self._folder.glob("run-*.h5")}
         self._records: list[Arrays] = []
         self._states: dict[str, tuple[float, Arrays]] = {}
         self._spent: list[str] = []
@@ -69,24 +72,28 @@ class Writer:
         # Even an empty part names the job that the checkpoints beside it belong to.
         self._write_batch(self._latest_header(), [], {}, [])
 
-    def restore(self, task: str) -> Arrays | None:
-        """What an earlier launch saved of a task."""
-        if (name := f"task-{task}.h5") not in self._on_disk:
+    def restore(self, run: str) -> dict[str, Arrays] | None:
+        """The checkpoint that an earlier launch saved of a run."""
+        if (name := f"run-{run}.h5") not in self._on_disk:
             return None
         with h5py.File(self._folder / name, "r", locking=False) as file:
-            return {key.replace(".", "/"): array[()] for key, array in file.items()}
+            return {
+                unquote(entry): {unquote(key): array[()] for key, array in group.items()}
+                for entry, group in file.items()
+            }
 
-    def save(self, task: str, state: Arrays) -> None:
-        """Keep a task's state or result until its run is finished."""
-        self._states[f"task-{task}.h5"] = time.monotonic(), state
+    def save(self, run: str, checkpoint: dict[str, Arrays]) -> None:
+        """Keep this in place of the run's last checkpoint, until the run is finished."""
+        name = f"run-{run}.h5"
+        since = self._states[name][0] if name in self._states else time.monotonic()
+        self._states[name] = since, checkpoint
 
-    def finish(self, record: Arrays, tasks: Sequence[str]) -> None:
+    def finish(self, record: Arrays, run: str) -> None:
         self._records.append(record)
-        for name in (f"task-{task}.h5" for task in tasks):
-            self._states.pop(name, None)
-            if name in self._on_disk:
-                self._on_disk.remove(name)
-                self._spent.append(name)
+        self._states.pop(name := f"run-{run}.h5", None)
+        if name in self._on_disk:
+            self._on_disk.remove(name)
+            self._spent.append(name)
 
     def fail(self, run: str, traceback: str) -> None:
         self._failures.setdefault(traceback, []).append(run)
@@ -96,8 +103,7 @@ class Writer:
         """Start a commit if one is due, and raise if the last one failed."""
         now, is_overdue = time.monotonic(), len(self._records) >= _MOST_PENDING
         if is_overdue or (now >= self._due and (self._commit is None or self._commit.done())):
-            # A state that is younger than this mostly belongs to a run that is about to finish.
-            self._start_commit(states_before=now - COMMIT_SECONDS)
+            self._start_commit(states_before=now - CHECKPOINT_SECONDS)
             self._due = now + COMMIT_SECONDS
 
     def flush(self) -> None:
@@ -114,7 +120,7 @@ class Writer:
             merge_archives(file)
 
         self._write(self._output, self._latest_header(), merge_all)
-        for path in (*self._folder.glob("task-*.h5"), *self._parts):
+        for path in (*self._folder.glob("run-*.h5"), *self._parts):
             path.unlink()
         with suppress(OSError):  # someone else's file is in it
             self._folder.rmdir()
@@ -152,7 +158,9 @@ class Writer:
             self._add_part(0, header, lambda file: write_records(file, records))
         for name, state in states.items():
             with committing(self._folder / name, self._folder) as file:
-                file.update({key.replace("/", "."): array for key, array in state.items()})
+                for entry, arrays in state.items():
+                    group = file.create_group(quote(entry, safe=""))
+                    group.update({quote(key, safe=""): array for key, array in arrays.items()})
         for name in spent:
             (self._folder / name).unlink(missing_ok=True)
         if header is not None:

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,8 +44,8 @@ class _Books:
         self._design, self._writer, self._progress = design, writer, progress
         self.restore, self.save = writer.restore, writer.save
 
-    def finish(self, record: Arrays, tasks: Sequence[str]) -> None:
-        self._writer.finish(record, tasks)
+    def finish(self, record: Arrays, key: str) -> None:
+        self._writer.finish(record, key)
         self._progress.n_finished += 1
         self._count_cost(record)
 
