@@ -1,0 +1,163 @@
+"""One column of a sheet, read as numbers or as words."""
+
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from distevo.data.reading.options import ReadOptions
+from distevo.data.reading.sheet import Sheet
+from distevo.data.reading.spelling import (
+    BLANKS,
+    NA_WORDS,
+    NO_NUMBER,
+    TWO_WAY_NUMBER,
+    readings,
+    tidy,
+)
+from distevo.errors import InputError
+
+_INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    sheet: Sheet
+    name: str
+    options: ReadOptions
+
+    def error(self, rows: NDArray[np.bool_], problem: str) -> InputError:
+        """An error about the first of these rows. The problem continues "The cell ..."."""
+        row = int(rows.argmax())
+        cell = self.words[self.codes[row]]
+        others = f" The column has {rows.sum():,} such cells." if rows.sum() > 1 else ""
+        where = f"{self.sheet.place(row)}, column {self.name!r}"
+        return InputError(f"{where}: {cell[:60]!r} {problem}{others}")
+
+    @cached_property
+    def _dictionary(self) -> tuple[list[str], NDArray[np.int32]]:
+        cells = self.sheet.cells[self.name].combine_chunks()
+        encoded = cells.dictionary_encode(null_encoding="encode")
+        positions: dict[str, int] = {}
+        tidied = (tidy(cell or "") for cell in encoded.dictionary.cast(pa.string()).to_pylist())
+        codes = np.array([positions.setdefault(word, len(positions)) for word in tidied], np.int32)
+        return list(positions), codes[encoded.indices.to_numpy()]
+
+    @property
+    def words(self) -> list[str]:
+        """The distinct cells, tidied."""
+        return self._dictionary[0]
+
+    @property
+    def codes(self) -> NDArray[np.int32]:
+        """Each row's position in `words`."""
+        return self._dictionary[1]
+
+    def rows_with(self, words: Collection[str]) -> NDArray[np.bool_]:
+        return np.array([word in words for word in self.words], bool)[self.codes]
+
+    def tally(self, rows: NDArray[np.bool_]) -> dict[str, int]:
+        """How often each word occurs in these rows."""
+        counts = np.bincount(self.codes[rows], minlength=len(self.words)).tolist()
+        return {word: count for word, count in zip(self.words, counts, strict=True) if count}
+
+    @cached_property
+    def missing_words(self) -> frozenset[str]:
+        """The words that mean a missing cell if the column is read as categories."""
+        declared = self.sheet.levels.get(self.name, ())
+        if self.options.missing is not None:
+            return BLANKS.difference(declared).union(self.options.missing, [""])
+        return (BLANKS | NA_WORDS).difference(declared) | {""}
+
+    @cached_property
+    def categories(self) -> dict[str, int]:
+        return self.tally(~self.rows_with(self.missing_words))
+
+    @cached_property
+    def _parsed(self) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        marks = self.options.missing or ()
+        values = self._cast(NO_NUMBER.union(marks))
+        if values is not None:
+            other = np.zeros(len(values), bool)
+        else:
+            numbers = [self._number(word) for word in self.words]
+            values = np.array(numbers, np.float64)[self.codes]
+            other = np.array([number is None for number in numbers])[self.codes]
+        if sentinels := [value for mark in marks for value in readings(mark).values()]:
+            values = np.where(np.isin(values, sentinels), np.nan, values)
+        return values, other
+
+    @property
+    def values(self) -> NDArray[np.float64]:
+        """The numbers, with NaN for missing cells and for text."""
+        return self._parsed[0]
+
+    @property
+    def text_rows(self) -> NDArray[np.bool_]:
+        """The cells that are neither numbers nor missing."""
+        return self._parsed[1]
+
+    @cached_property
+    def distinct_values(self) -> NDArray[np.float64]:
+        return np.unique(self.values[~np.isnan(self.values)])
+
+    @cached_property
+    def is_whole(self) -> bool:
+        return not (self.values > np.floor(self.values)).any()
+
+    def numbers(self) -> NDArray[np.float64]:
+        """The values of a column that must be numeric."""
+        if self.text_rows.any():
+            raise self.error(
+                self.text_rows,
+                "is not a number. Correct it, list it under `missing`, or list the column under "
+                "`nominal` or `drop`.",
+            )
+        if (infinite := np.isinf(self.values)).any():
+            raise self.error(infinite, "is not finite. Correct it, or list it under `missing`.")
+        if self._decimal is None and self._has_commas():
+            doubtful = {w for w in self.words if "," in w and TWO_WAY_NUMBER.fullmatch(w)}
+            if doubtful:
+                raise self.error(
+                    self.rows_with(doubtful),
+                    'may have a decimal or a thousands comma. Set `decimal` to "," or ".".',
+                )
+        return self.values
+
+    @property
+    def _decimal(self) -> str | None:
+        if self.sheet.kinds.get(self.name) == "numeric":
+            return "."
+        return self.options.decimal or self.sheet.decimal
+
+    def _has_commas(self) -> bool:
+        return bool(pc.any(pc.match_substring(self.sheet.cells[self.name], ",")).as_py())
+
+    def _number(self, word: str) -> float | None:
+        if word.lower() in NO_NUMBER or word in (self.options.missing or ()):
+            return np.nan
+        if ways := readings(word):
+            return ways.get(self._decimal or ".", next(iter(ways.values())))
+        return float(word) if _INFINITY.fullmatch(word) else None
+
+    def _cast(self, missing: Collection[str]) -> NDArray[np.float64] | None:
+        """What `_number` gives, at Arrow's speed, if every cell is a plain number or missing."""
+        cells = self.sheet.cells[self.name]
+        if self._decimal == ",":
+            if pc.any(pc.match_substring(cells, ".")).as_py():
+                return None
+            cells = pc.replace_substring(cells, ",", ".")
+        if not self.options.missing or cells.type != pa.string():
+            with suppress(pa.ArrowInvalid):
+                return cells.cast(pa.float64(), safe=False).to_numpy()
+        cells = pc.ascii_trim_whitespace(cells)
+        absent = pc.is_in(cells, pa.array([*missing, *NA_WORDS]))
+        with suppress(pa.ArrowInvalid):
+            return pc.if_else(absent, None, cells).cast(pa.float64()).to_numpy()
+        return None

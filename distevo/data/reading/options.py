@@ -1,0 +1,53 @@
+"""What a user can say about a data file."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, field_validator
+
+_Words = Annotated[
+    tuple[str, ...],
+    BeforeValidator(lambda value: (value,) if isinstance(value, str | int | float) else value),
+]
+
+
+class ReadOptions(BaseModel):
+    """The roles of columns, and answers to what a file leaves open. `None` lets the file decide."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    target: str | None = None
+    group: str | None = None
+    """Rows that agree in this column stay on one side of every split. It is not a feature."""
+    drop: _Words = ()
+    keep: _Words = ()
+    """Features, although they look like identifiers, free text or dates."""
+    nominal: _Words = ()
+    """Columns whose cells are categories exactly as spelt, even if they look like numbers."""
+
+    missing: _Words | None = None
+    """Marks of a missing cell. They replace NA and its like in columns of text."""
+    header: bool | None = None
+    delimiter: str | None = None
+    """One character. A space stands for any run of spaces and tabs."""
+    decimal: Literal[".", ","] | None = None
+    day_first: bool | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, delimiter: str | None) -> str | None:
+        if delimiter in ("tab", r"\t"):
+            return "\t"
+        if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in '"\r\n\0'):
+            raise ValueError('give one ASCII character, such as ";", or "tab"')
+        return delimiter
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            "".encode(encoding or "utf-8")
+        except LookupError:
+            raise ValueError('give the name of a text encoding, such as "cp1251"') from None
+        return encoding
