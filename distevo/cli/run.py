@@ -1,5 +1,7 @@
 """`distevo run`."""
 
+import _thread
+import atexit
 import logging
 import signal
 import threading
@@ -52,12 +54,15 @@ def stop_on_signals() -> threading.Event:
     stop = threading.Event()
 
     def handle(number: int, _: Any) -> None:
-        stop.set()
+        # Not in this thread, which the signal may have interrupted while it held the event's lock.
+        _thread.start_new_thread(stop.set, ())
         if number == signal.SIGINT:  # a second Ctrl-C does not wait
             signal.signal(signal.SIGINT, signal.SIG_DFL)
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
         signal.signal(number, handle)
+        # Python drops its handlers as it exits, and a late signal would change the exit code.
+        atexit.register(signal.signal, number, signal.SIG_IGN)
     return stop
 
 

@@ -70,7 +70,7 @@ def _executor(world: Any) -> Any:
 def _abort(world: Any, error: BaseException) -> NoReturn:
     """End every rank now: the others may be deep in a task, or waiting for this one."""
     is_explained = isinstance(error, InputError | StorageError)
-    _log.error("%s", error, exc_info=None if is_explained else error)
+    _log.error("Error: %s", error, exc_info=None if is_explained else error)
     time.sleep(0.2)  # for the launcher to pass the message on
     world.Abort(1)
     raise error

@@ -3,11 +3,13 @@
 Each is written under a temporary name, synced and renamed, and never changes after that.
 """
 
+import io
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import h5py
 
@@ -36,29 +38,74 @@ def open_committed(output: Path) -> list[h5py.File]:
     raise InputError(f"{output} does not exist. `distevo run` writes it.")
 
 
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
 @contextmanager
-def committing(path: Path, folder: Path) -> Iterator[h5py.File]:
-    """Yield a new file in `folder`, which becomes `path` only once it is whole."""
-    temporary = folder / f"{uuid.uuid4().hex}.tmp"
+def explaining(path: Path) -> Iterator[None]:
+    """Turn a fault in writing `path` into a `StorageError`."""
     try:
-        # Through a Python file, a full disk is a plain OSError, and HDF5 takes no lock.
-        with temporary.open("w+b") as stream, h5py.File(stream, "w") as file:
-            yield file
-        _sync(temporary)
-        temporary.replace(path)
-        _sync(path.parent)
+        yield
     except OSError as error:
         raise StorageError(
             f"Cannot write {path}: {error.strerror or error}. What was saved before is intact: "
             "make room or mend the fault, and run the same command again."
         ) from error
+
+
+class _Stream(io.FileIO):
+    """A file that keeps a failed write to itself until it is read or closed, because HDF5 crashes
+    if a write fails while it is closing a data set. Through this, it also takes no lock."""
+
+    _fault: OSError | None = None
+
+    def write(self, buffer: Any, /) -> int:
+        rest = memoryview(buffer)
+        with self._deferring():
+            while rest and self._fault is None:
+                rest = rest[super().write(rest) :]
+        return len(buffer)
+
+    def truncate(self, size: int | None = None, /) -> int:
+        with self._deferring():
+            return super().truncate(size)
+        return 0
+
+    def readinto(self, buffer: Any, /) -> int | None:
+        if self._fault is not None:
+            raise self._fault
+        return super().readinto(buffer)
+
+    def __exit__(self, *_: object) -> None:
+        with self._deferring():
+            os.fsync(self.fileno())
+        self.close()
+        if self._fault is not None:
+            raise self._fault
+
+    @contextmanager
+    def _deferring(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self._fault = self._fault or error
+
+
+def _sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    with suppress(OSError):  # some network file systems sync files only
+        os.fsync(descriptor)
+    os.close(descriptor)
+
+
+@contextmanager
+def committing(path: Path, folder: Path, check: Callable[[], None]) -> Iterator[h5py.File]:
+    """Yield a new file in `folder`. It becomes `path` once it is whole, unless `check` raises."""
+    temporary = folder / f"{uuid.uuid4().hex}.tmp"
+    try:
+        with explaining(path):
+            with _Stream(temporary, "x+") as stream, h5py.File(stream, "w") as file:
+                yield file
+            check()
+            temporary.replace(path)
+            _sync_folder(path.parent)
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()

@@ -1,19 +1,24 @@
 """One master to an output. The lock is a lease, which needs no locks from the file system."""
 
+import errno
 import logging
 import time
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import SoftFileLease, Timeout
 
 from distevo.errors import InputError
+from distevo.store.files import explaining
 
 LEASE_SECONDS = 20.0
 """A master on another host counts as dead once it has not renewed its lease for this long."""
 
 _HEARTBEATS_SECONDS = 3.0
 """A live master renews its lease a few times in this time."""
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 _log = logging.getLogger(__name__)
 
@@ -40,7 +45,7 @@ def is_held(output: Path) -> bool:
     return False
 
 
-def claim(output: Path) -> SoftFileLease:
+def _claim(output: Path) -> SoftFileLease:
     lease = SoftFileLease(
         _lock_file(output), lease_duration=LEASE_SECONDS, heartbeat_interval=1, thread_local=False
     )
@@ -51,10 +56,35 @@ def claim(output: Path) -> SoftFileLease:
 
     # A dead master on this host is noticed at once, and a live one anywhere within a heartbeat.
     for patience in (_HEARTBEATS_SECONDS, 2 * LEASE_SECONDS):
+        if patience > _HEARTBEATS_SECONDS:
+            _log.info("Waiting up to %d s for an earlier run's lock to expire.", LEASE_SECONDS)
         with suppress(Timeout):
             lease.acquire(timeout=patience, cancel_check=renewed)
             return lease
         if renewed():
             break
-        _log.info("Waiting up to %d s for an earlier run's lock to expire.", LEASE_SECONDS)
     raise InputError(f"Another run is writing {output}. Wait for it, or choose another output.")
+
+
+@contextmanager
+def locking(output: Path) -> Iterator[Callable[[], None]]:
+    """Hold the lock on `output`. Yields a check that raises once another master has taken it over,
+    as one may while this process is suspended."""
+    try:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        lease = _claim(output)
+    except OSError as error:
+        if error.errno in _NO_ROOM:
+            with explaining(output):
+                raise
+        advice = f"Cannot write {output}: {error.strerror}. Choose another output."
+        raise InputError(advice) from error
+
+    def check() -> None:
+        if (owner := lease.owner) is None or owner.token != lease.token:
+            raise OSError("this run has lost its lock, perhaps to another")
+
+    try:
+        yield check
+    finally:
+        lease.release()

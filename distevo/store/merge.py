@@ -43,6 +43,22 @@ def _pieces(offsets: NDArray[np.int64]) -> Iterator[slice]:
     return (slice(*ends) for ends in pairwise(np.unique([*cuts, len(offsets) - 1])))
 
 
+def _interleave(
+    files: NDArray[np.intp], starts: NDArray[np.intp], lengths: NDArray[np.intp]
+) -> tuple[dict[int, slice], NDArray[np.intp]]:
+    """The stretch of each file's rows that holds its share of some runs (the files are sorted too),
+    and the order in which to take rows from those stretches once they are joined."""
+    stretches, joined_starts, n_joined = {}, starts.copy(), 0
+    for file in np.unique(files):
+        own = np.flatnonzero(files == file)
+        first, end = starts[own[0]], starts[own[-1]] + lengths[own[-1]]
+        stretches[file] = slice(first, end)
+        joined_starts[own] += n_joined - first
+        n_joined += end - first
+    offsets = offsets_of(lengths)
+    return stretches, np.repeat(joined_starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+
+
 def _merge_table(
     sources: Sequence[h5py.Group], index: Index, columns: dict[str, str], target: h5py.Group
 ) -> None:
@@ -54,25 +70,16 @@ def _merge_table(
     offsets = offsets_of(lengths)
     if ragged:
         target["offsets"] = offsets
+    pairs = []
     for name in columns:
-        dtype = np.result_type(*(source[name].dtype for source in sources))
-        target.create_dataset(name, (offsets[-1],), dtype)
+        parts = [source[name] for source in sources]
+        dtype = np.result_type(*(part.dtype for part in parts))
+        pairs.append((parts, target.create_dataset(name, (offsets[-1],), dtype)))
     for runs in _pieces(offsets):
-        rows = slice(offsets[runs.start], offsets[runs.stop])
-        file = np.repeat(index.file[runs], lengths[runs])
-        row = np.repeat(starts[runs] - offsets[runs], lengths[runs]) + np.arange(
-            rows.start, rows.stop
-        )
-        shares = {
-            number: file == number for number in np.unique(index.file[runs][lengths[runs] > 0])
-        }
-        for name in columns:
-            merged = np.empty(len(row), target[name].dtype)
-            for number, own in shares.items():
-                # The sources are sorted too, so each gives one stretch of its rows.
-                wanted = row[own]
-                merged[own] = sources[number][name][wanted[0] : wanted[-1] + 1][wanted - wanted[0]]
-            target[name][rows] = merged
+        stretches, order = _interleave(index.file[runs], starts[runs], lengths[runs])
+        for parts, merged in pairs:
+            joined = np.concatenate([parts[file][rows] for file, rows in stretches.items()])
+            merged[offsets[runs.start] : offsets[runs.stop]] = joined[order]
 
 
 def merge_runs(files: Sequence[h5py.File], target: h5py.File) -> None:

@@ -2,19 +2,18 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 import h5py
-from filelock import SoftFileLease
 
-from distevo.errors import InputError
 from distevo.methods.record import Arrays
-from distevo.store.files import committed_files, committing, parts_folder
+from distevo.store.files import committed_files, committing, explaining, parts_folder
 from distevo.store.format import Header, open_results, write_header, write_records
-from distevo.store.lock import claim
+from distevo.store.lock import locking
 from distevo.store.merge import merge_archives, merge_runs
 
 COMMIT_SECONDS = 2.0
@@ -25,105 +24,117 @@ FAN_IN = 16
 _MOST_PENDING = 4096
 """With this many records uncommitted, the master waits for the disk."""
 
+Checkpoint = dict[str, Arrays]
+
+
+class _Unwritten(NamedTuple):
+    since: float
+    checkpoint: Checkpoint
+
 
 @contextmanager
 def writing(output: Path) -> Iterator["Writer"]:
     """Lock `output`. However the block ends, what it handed to the writer is committed."""
     output = output.resolve()
-    try:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        lease = claim(output)
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {output}: {error.strerror}. Choose another output."
-        ) from error
-    with ExitStack() as stack:
-        stack.callback(lease.release)
-        writer = Writer(output, lease, stack.enter_context(ThreadPoolExecutor(1)))
-        stack.callback(writer.flush)
-        yield writer
+    with locking(output) as check_lock, ThreadPoolExecutor(1) as thread:
+        writer = Writer(output, check_lock, thread)
+        try:
+            yield writer
+        finally:
+            writer.flush()
 
 
 class Writer:
     """Writes in a thread of its own, so that a slow disk does not hold up the scheduler."""
 
-    def __init__(self, output: Path, lease: SoftFileLease, thread: ThreadPoolExecutor) -> None:
+    def __init__(
+        self,
+        output: Path,
+        check_lock: Callable[[], None],
+        thread: Executor,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
         self._output, self._folder = output, parts_folder(output)
-        self._lease, self._thread = lease, thread
+        self._check_lock, self._thread, self._clock = check_lock, thread, clock
         self._header: Header = {}
         self._parts = [path for path in committed_files(output) if path != output]
-        self._on_disk = {path.name for path in self._folder.glob("run-*.h5")}
+        self._on_disk = {path.stem.removeprefix("run-") for path in self._folder.glob("run-*.h5")}
+        """The runs that have a checkpoint there."""
         self._records: list[Arrays] = []
-        self._states: dict[str, tuple[float, Arrays]] = {}
+        self._unwritten: dict[str, _Unwritten] = {}
         self._spent: list[str] = []
+        """The runs whose checkpoints can go once `_records` are committed."""
         self._failures: dict[str, list[str]] = {}
         self._has_new_failure = False
         self._commit: Future[None] | None = None
-        self._due = time.monotonic() + COMMIT_SECONDS
+        self._due = clock() + COMMIT_SECONDS
 
     def begin(self, header: Header) -> None:
         """Start a launch whose job extends the stored one, if there is one."""
         self._header = header
-        self._folder.mkdir(exist_ok=True)
-        for abandoned in self._folder.glob("*.tmp"):
-            abandoned.unlink()
+        with explaining(self._folder):
+            self._folder.mkdir(exist_ok=True)
+            for abandoned in self._folder.glob("*.tmp"):
+                abandoned.unlink()
         if not committed_files(self._output):
-            self._write(self._output, self._latest_header(), lambda file: write_records(file, []))
+            with self._results_file(self._output, self._latest_header()) as file:
+                write_records(file, [])
         # Even an empty part names the job that the checkpoints beside it belong to.
         self._write_batch(self._latest_header(), [], {}, [])
 
-    def restore(self, run: str) -> dict[str, Arrays] | None:
-        """The checkpoint that an earlier launch saved of a run."""
-        if (name := f"run-{run}.h5") not in self._on_disk:
+    def restore(self, run: str) -> Checkpoint | None:
+        """What an earlier launch saved of a run."""
+        if run not in self._on_disk:
             return None
-        with h5py.File(self._folder / name, "r", locking=False) as file:
+        with h5py.File(self._checkpoint_file(run), "r", locking=False) as file:
             return {
-                unquote(entry): {unquote(key): array[()] for key, array in group.items()}
+                unquote(entry): {unquote(name): array[()] for name, array in group.items()}
                 for entry, group in file.items()
             }
 
-    def save(self, run: str, checkpoint: dict[str, Arrays]) -> None:
+    def save(self, run: str, checkpoint: Checkpoint) -> None:
         """Keep this in place of the run's last checkpoint, until the run is finished."""
-        name = f"run-{run}.h5"
-        since = self._states[name][0] if name in self._states else time.monotonic()
-        self._states[name] = since, checkpoint
+        since = self._unwritten[run].since if run in self._unwritten else self._clock()
+        self._unwritten[run] = _Unwritten(since, checkpoint)
 
     def finish(self, record: Arrays, run: str) -> None:
         self._records.append(record)
-        self._states.pop(name := f"run-{run}.h5", None)
-        if name in self._on_disk:
-            self._on_disk.remove(name)
-            self._spent.append(name)
+        self._unwritten.pop(run, None)
+        if run in self._on_disk:
+            self._on_disk.remove(run)
+            self._spent.append(run)
 
-    def fail(self, run: str, traceback: str) -> None:
-        self._failures.setdefault(traceback, []).append(run)
+    def fail(self, name: str, traceback: str) -> None:
+        self._failures.setdefault(traceback, []).append(name)
         self._has_new_failure = True
 
     def tick(self) -> None:
         """Start a commit if one is due, and raise if the last one failed."""
-        now, is_overdue = time.monotonic(), len(self._records) >= _MOST_PENDING
+        now, is_overdue = self._clock(), len(self._records) >= _MOST_PENDING
         if is_overdue or (now >= self._due and (self._commit is None or self._commit.done())):
-            self._start_commit(states_before=now - CHECKPOINT_SECONDS)
+            self._start_commit(checkpoints_until=now - CHECKPOINT_SECONDS)
             self._due = now + COMMIT_SECONDS
 
     def flush(self) -> None:
-        self._start_commit(states_before=time.monotonic())
+        self._start_commit(checkpoints_until=self._clock())
         self._wait()
 
     def conclude(self) -> None:
-        """Merge everything into the output, and remove the parts."""
+        """Merge everything into the output."""
         self.flush()
-        sources = committed_files(self._output)
-
-        def merge_all(file: h5py.File) -> None:
-            _merge(sources, file)
+        with self._results_file(self._output, self._latest_header()) as file:
+            _merge(committed_files(self._output), file)
             merge_archives(file)
 
-        self._write(self._output, self._latest_header(), merge_all)
+    def remove_parts(self) -> None:
+        """Clear up after the output is concluded."""
         for path in (*self._folder.glob("run-*.h5"), *self._parts):
             path.unlink()
-        with suppress(OSError):  # someone else's file is in it
+        with suppress(OSError):  # it is gone already, or someone else's file is in it
             self._folder.rmdir()
+
+    def _checkpoint_file(self, run: str) -> Path:
+        return self._folder / f"run-{run}.h5"
 
     def _latest_header(self) -> Header:
         failures = [
@@ -136,14 +147,14 @@ class Writer:
         if commit is not None:
             commit.result()
 
-    def _start_commit(self, states_before: float) -> None:
+    def _start_commit(self, checkpoints_until: float) -> None:
         self._wait()
-        due = [name for name, (saved, _) in self._states.items() if saved <= states_before]
-        states = {name: self._states.pop(name)[1] for name in due}
-        self._on_disk.update(states)
+        due = [run for run, (since, _) in self._unwritten.items() if since <= checkpoints_until]
+        checkpoints = {run: self._unwritten.pop(run).checkpoint for run in due}
+        self._on_disk.update(checkpoints)
         header = self._latest_header() if self._records or self._has_new_failure else None
         self._commit = self._thread.submit(
-            self._write_batch, header, self._records, states, self._spent
+            self._write_batch, header, self._records, checkpoints, self._spent
         )
         self._records, self._spent, self._has_new_failure = [], [], False
 
@@ -151,18 +162,19 @@ class Writer:
         self,
         header: Header | None,
         records: list[Arrays],
-        states: dict[str, Arrays],
+        checkpoints: dict[str, Checkpoint],
         spent: list[str],
     ) -> None:
         if header is not None:
-            self._add_part(0, header, lambda file: write_records(file, records))
-        for name, state in states.items():
-            with committing(self._folder / name, self._folder) as file:
-                for entry, arrays in state.items():
+            with self._new_part(0, header) as file:
+                write_records(file, records)
+        for run in spent:
+            self._checkpoint_file(run).unlink(missing_ok=True)
+        for run, checkpoint in checkpoints.items():
+            with committing(self._checkpoint_file(run), self._folder, self._check_lock) as file:
+                for entry, arrays in checkpoint.items():
                     group = file.create_group(quote(entry, safe=""))
-                    group.update({quote(key, safe=""): array for key, array in arrays.items()})
-        for name in spent:
-            (self._folder / name).unlink(missing_ok=True)
+                    group.update({quote(name, safe=""): array for name, array in arrays.items()})
         if header is not None:
             self._compact(header)
 
@@ -170,23 +182,25 @@ class Writer:
         level = 0
         while len(sources := [p for p in self._parts if _numbers(p)[1] == level]) >= FAN_IN:
             level += 1
-            self._add_part(level, header, lambda file: _merge(sources, file))
+            with self._new_part(level, header) as file:
+                _merge(sources, file)
             for path in sources:
                 path.unlink()
                 self._parts.remove(path)
 
-    def _add_part(self, level: int, header: Header, fill: Callable[[h5py.File], None]) -> None:
+    @contextmanager
+    def _new_part(self, level: int, header: Header) -> Iterator[h5py.File]:
         serial = _numbers(self._parts[-1])[0] + 1 if self._parts else 0
         path = self._folder / f"part-{serial:09}-{level}.h5"
-        self._write(path, header, fill)
+        with self._results_file(path, header) as file:
+            yield file
         self._parts.append(path)
 
-    def _write(self, path: Path, header: Header, fill: Callable[[h5py.File], None]) -> None:
-        with committing(path, self._folder) as file:
+    @contextmanager
+    def _results_file(self, path: Path, header: Header) -> Iterator[h5py.File]:
+        with committing(path, self._folder, self._check_lock) as file:
             write_header(file, header)
-            fill(file)
-            if self._lease.compromise is not None:
-                raise OSError("this run lost its lock, perhaps to another")
+            yield file
 
 
 def _numbers(part: Path) -> tuple[int, int]:

@@ -110,25 +110,27 @@ def conduct(
             n_finished=sum(int(cell.is_stored.sum()) for cell in cells),
             cost=sum(cell.cost * cell.n_to_do for cell in cells),
         )
-        if progress.n_left == 0 and is_concluded:
-            return progress
+        header = {"job": design.description, "environments": stored["environments"]}
 
         def tick() -> None:
             writer.tick()
             watch(progress)
 
-        with muster(design.miniatures()) as crew:
-            environments = _distinct(stored["environments"], crew.environments)
-            writer.begin({"job": design.description, "environments": environments})
-            _log.info(
-                "Runs to do: %d of %d. Workers: %d.",
-                progress.n_left,
-                progress.n_runs,
-                len(crew.slots),
-            )
-            scheduler = Scheduler(design.graphs(), _Books(design, writer, progress))
-            dispatch(scheduler, crew.slots, stop, tick)
-        watch(progress)
+        if progress.n_left and not stop.is_set():
+            with muster(design.miniatures()) as crew:
+                environments = _distinct(stored["environments"], crew.environments)
+                writer.begin(header | {"environments": environments})
+                counts = progress.n_left, progress.n_runs, len(crew.slots)
+                _log.info("Runs to do: %d of %d. Workers: %d.", *counts)
+                scheduler = Scheduler(design.graphs(), _Books(design, writer, progress))
+                dispatch(scheduler, crew.slots, stop, tick)
+                writer.flush()  # now, as SIGKILL often follows SIGTERM closely
+            watch(progress)
+            is_concluded = False
+        elif not (progress.n_left or is_concluded):  # a launch was killed in its final merge
+            writer.begin(header)
         if progress.n_left == 0:
-            writer.conclude()
+            if not is_concluded:
+                writer.conclude()
+            writer.remove_parts()
         return progress
