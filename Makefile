@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: demo test lint
+.PHONY: demo test test-cluster test-docker lint
 
 demo: $(INSTALLED)
 	rm -rf results/demo.h5 results/demo.h5.parts
@@ -12,6 +12,14 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)
 	"$(BIN)/pytest"
+
+# Needs root, and the Debian packages that .ci/run installs.
+test-cluster: $(INSTALLED)
+	tests/cluster/sandbox.sh "$(BIN)/pytest" tests/cluster
+	ENGINE=buildah docker/test.sh
+
+test-docker:
+	docker/test.sh
 
 lint: $(INSTALLED)
 	"$(BIN)/ruff" check .

@@ -1,0 +1,168 @@
+"""The command line with faults injected: `python faults.py FOLDER 'hurry hold=40' run ...`.
+
+Each fault is a method of `Faults`, and leaves what it observes in FOLDER.
+"""
+
+import errno
+import fcntl
+import hashlib
+import json
+import os
+import random
+import resource
+import signal
+import sys
+import time
+from importlib import import_module
+from pathlib import Path
+from pkgutil import resolve_name
+from unittest.mock import patch
+
+RANK = int(os.environ.get("PMI_RANK", 0))
+
+
+def around(name):
+    """Replace what `name` names by the decorated function, which is given the original first."""
+
+    def replace(wrapper):
+        original = resolve_name(name)
+        patch(name, lambda *given, **named: wrapper(original, *given, **named)).start()
+
+    return replace
+
+
+def around_slices(wrapper):
+    """Wrap the slices of a study's tasks, and not those that only load the kernels."""
+
+    @around("distevo.methods.ea.Evolve.work")
+    def _(work, task, dataset, state, should_pause):
+        def compute():
+            return work(task, dataset, state, should_pause)
+
+        return compute() if task.run.method == "rehearsal" else wrapper(compute, task, state)
+
+
+def hurry():
+    """Make a tiny study behave as a long one: a slice a generation, and constant writing."""
+    for name, value in {
+        "evolution.search._WORK_BETWEEN_PAUSES": 1,
+        "runtime.scheduler.SLICE_SECONDS": 0,
+        "store.writer.COMMIT_SECONDS": 0.03,
+        "store.writer.CHECKPOINT_SECONDS": 0,
+        "store.writer.FAN_IN": 3,
+        "cli.progress.LOG_SECONDS": 0,
+    }.items():
+        patch(f"distevo.{name}", value).start()
+
+
+class Faults:
+    def __init__(self, folder, stop):
+        self._folder, self._stop = folder, stop
+
+    hurry = staticmethod(hurry)
+
+    def _note(self, name, line):
+        with (self._folder / name).open("a") as notes:
+            notes.write(f"{line}\n")
+
+    def delay(self):
+        @around_slices
+        def _(compute, task, state):
+            time.sleep(random.uniform(0, 0.005))
+            return compute()
+
+    def trace(self):
+        """Note which task each slice is of, and the state that it starts from."""
+
+        @around_slices
+        def _(compute, task, state):
+            names = sorted(name for name in state or {} if not name.startswith("timings/"))
+            start = hashlib.sha256(b"".join(state[name].tobytes() for name in names)).hexdigest()
+            self._note("slices", f"{task.run.key(task.stage)} {task.settings.unit} {start}")
+            return compute()
+
+    def hold(self, n_slices):
+        """After so many slices, wait inside the next for a signal or for the file `release`."""
+        count = iter(range(int(n_slices)))
+
+        @around_slices
+        def _(compute, task, state):
+            if next(count, None) is None:
+                self._note("held", RANK)
+                while not (self._stop.is_set() or (self._folder / "release").exists()):
+                    time.sleep(0.05)
+            return compute()
+
+    def raise_in_task(self):
+        @around_slices
+        def _(compute, task, state):
+            if (task.run.method, task.run.variant, task.run.split.repeat) == ("edd", 1, 1):
+                raise UnicodeDecodeError("injected", b"", 0, 1, "in a task")
+            return compute()
+
+    def raise_in_master(self):
+        @around("distevo.store.writer.Writer.tick")
+        def _(tick, writer):
+            if (self._folder / "held").exists():
+                raise ZeroDivisionError("in the master")
+            tick(writer)
+
+    def fill_disk(self):
+        """No file can grow past 10 kB once three runs are committed."""
+        committed = []
+
+        @around("distevo.store.writer.write_records")
+        def _(write, file, records):
+            if len(committed) >= 3:
+                resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
+            write(file, records)
+            committed.extend(records)
+
+    def refuse_locks(self):
+        for name in ("flock", "lockf"):
+            patch.object(fcntl, name, side_effect=OSError(errno.ENOLCK, "No locks")).start()
+
+    def signal_early(self):
+        os.kill(os.getpid(), signal.SIGUSR1)
+
+    def enlarge_results(self, n_values):
+        import numpy as np
+
+        @around_slices
+        def _(compute, task, state):
+            done, result = compute()
+            return done, result | {"probabilities/value": np.arange(float(n_values))}
+
+    def count_threads(self):
+        @around_slices
+        def _(compute, task, state):
+            import numba
+            import threadpoolctl
+
+            pools = {p["internal_api"]: p["num_threads"] for p in threadpoolctl.threadpool_info()}
+            self._note("threads", json.dumps(pools | {"numba": numba.config.NUMBA_NUM_THREADS}))
+            return compute()
+
+
+def main():
+    from distevo import cli
+
+    folder, faults = Path(sys.argv.pop(1)), sys.argv.pop(1).split()
+    (folder / f"pid-{RANK}").write_text(str(os.getpid()))
+    run = import_module("distevo.cli.run")  # `cli.run` is the command
+    stop_on_signals = run.stop_on_signals
+
+    # Only now, so that the command has set its signals and threads up before anything loads NumPy.
+    def inject():
+        stop = stop_on_signals()
+        for fault in faults:
+            name, *arguments = fault.split("=")
+            getattr(Faults(folder, stop), name)(*arguments)
+        return stop
+
+    run.stop_on_signals = inject
+    cli.main()
+
+
+if __name__ == "__main__":
+    main()
