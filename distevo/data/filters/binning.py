@@ -38,20 +38,34 @@ def discretise(table: Table, labels: NDArray[np.int32], rows: NDArray[np.integer
     columns = []
     for column, levels in zip(table.values, table.levels, strict=True):
         values = column[rows]
-        known = np.flatnonzero(~np.isnan(values))
-        order = known[np.argsort(values[known])]
-        ordered = values[order]
-        opens_bin = np.ones(len(order), dtype=np.bool_)
-        opens_bin[1:] = ordered[1:] != ordered[:-1]
-        if levels is None:
-            opens_bin = _mdl_cuts(opens_bin, class_of[order], len(classes), xlogx)
-        codes = np.full(len(rows), MISSING, np.min_scalar_type(np.count_nonzero(opens_bin)))
-        codes[order] = np.cumsum(opens_bin, dtype=codes.dtype)
-        columns.append(codes)
+        codes = (
+            _number_bins(values, class_of, len(classes), xlogx)
+            if levels is None
+            else _number_levels(values)
+        )
+        columns.append(codes.astype(np.min_scalar_type(codes.max())))
     totals = [np.bincount(codes) for codes in columns]
     offsets = np.cumsum([0, *map(len, totals)])
     label_codes = (class_of + 1).astype(np.uint32)
     return Binned(np.stack(columns), np.concatenate(totals), offsets, label_codes)
+
+
+def _number_levels(values: Floats) -> Counts:
+    shifted = np.fmax(values + 1, MISSING).astype(np.intp)  # fmax passes over NaN
+    occurs = np.bincount(shifted) > 0
+    occurs[MISSING] = False
+    return np.cumsum(occurs, dtype=np.intp)[shifted]
+
+
+def _number_bins(values: Floats, labels: Counts, n_classes: int, xlogx: Floats) -> Counts:
+    known = np.flatnonzero(~np.isnan(values))
+    order = known[np.argsort(values[known])]
+    ordered = values[order]
+    is_new = np.ones(len(order), np.bool_)
+    is_new[1:] = ordered[1:] != ordered[:-1]
+    codes = np.full(len(values), MISSING, np.intp)
+    codes[order] = np.cumsum(_mdl_cuts(is_new, labels[order], n_classes, xlogx))
+    return codes
 
 
 def _xlogx_table(n_rows: int) -> Floats:
