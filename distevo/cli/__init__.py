@@ -12,6 +12,7 @@ from distevo.cli.inspect import inspect
 from distevo.cli.predict import predict
 from distevo.cli.run import run
 from distevo.cli.show import show, status
+from distevo.cli.submit import submit
 from distevo.errors import InputError, StorageError
 
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
@@ -22,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _command in (run, status, show, predict, inspect):
+for _command in (run, status, show, predict, inspect, submit):
     app.command()(_command)
 
 
