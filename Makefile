@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: demo test test-cluster test-docker lint
+.PHONY: demo test test-slow test-cluster test-docker lint
 
 demo: $(INSTALLED)
 	rm -rf results/demo.h5 results/demo.h5.parts
@@ -11,7 +11,10 @@ demo: $(INSTALLED)
 	"$(BIN)/distevo" show results/demo.h5
 
 test: $(INSTALLED)
-	"$(BIN)/pytest"
+	"$(BIN)/pytest" -m "not slow"
+
+test-slow: $(INSTALLED)
+	"$(BIN)/pytest" -m slow
 
 # Needs root, and the Debian packages that .ci/run installs.
 test-cluster: $(INSTALLED)
