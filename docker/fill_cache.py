@@ -1,0 +1,22 @@
+"""Compile every method's kernels into Numba's cache, with each choice of unit, filter and so on."""
+
+from collections.abc import Iterator
+from typing import Literal, get_args, get_origin
+
+from distevo.methods.base import Method
+from distevo.methods.catalogue import METHODS
+from distevo.runtime.rehearsal import rehearse
+
+
+def miniatures() -> Iterator[Method]:
+    for name, method in METHODS.items():
+        default = method(name=name)
+        yield default.miniature()
+        for setting, field in method.model_fields.items():
+            if get_origin(field.annotation) is Literal:
+                for choice in get_args(field.annotation):
+                    yield default.changed(**{setting: choice}).miniature()
+
+
+if __name__ == "__main__":
+    rehearse(list(miniatures()))
