@@ -31,9 +31,9 @@ def respellings(counts: Mapping[str, int]) -> dict[str, str]:
     usual_for = {}
     for key, words in _alike(counts).items():
         usual, *others = sorted(words, key=lambda word: (-counts[word], word))
-        for word in others:
-            if readings(word) or (len(key) > 2 and 5 * counts[word] <= counts[usual]):
-                usual_for[word] = usual
+        rare = len(key) > 2 and all(5 * counts[word] <= counts[usual] for word in others)
+        if rare or readings(key):
+            usual_for.update(dict.fromkeys(others, usual))
     return usual_for
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -43,6 +42,8 @@ class Column:
     @cached_property
     def _dictionary(self) -> tuple[list[str], NDArray[np.int32]]:
         cells = self.sheet.cells[self.name].combine_chunks()
+        if pa.types.is_floating(cells.type):
+            cells = pc.if_else(pc.is_nan(cells), None, cells)
         encoded = cells.dictionary_encode(null_encoding="encode")
         positions: dict[str, int] = {}
         tidied = (tidy(cell or "") for cell in encoded.dictionary.cast(pa.string()).to_pylist())
@@ -77,7 +78,8 @@ class Column:
 
     @cached_property
     def categories(self) -> dict[str, int]:
-        return self.tally(~self.rows_with(self.missing_words))
+        counts = zip(self.words, np.bincount(self.codes).tolist(), strict=True)
+        return {word: count for word, count in counts if word not in self.missing_words}
 
     @cached_property
     def _parsed(self) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
@@ -108,16 +110,21 @@ class Column:
         return np.unique(self.values[~np.isnan(self.values)])
 
     @cached_property
+    def n_numbers(self) -> int:
+        return int(np.count_nonzero(~np.isnan(self.values)))
+
+    @cached_property
     def is_whole(self) -> bool:
-        return not (self.values > np.floor(self.values)).any()
+        # The first rows nearly always settle it.
+        return not any((part > np.floor(part)).any() for part in (self.values[:100], self.values))
 
     def numbers(self) -> NDArray[np.float64]:
         """The values of a column that must be numeric."""
         if self.text_rows.any():
             raise self.error(
                 self.text_rows,
-                "is not a number. Correct it, list it under `missing`, or list the column under "
-                "`nominal` or `drop`.",
+                "is not a plain number. Correct it, list it under `missing`, or list the column "
+                "under `nominal` or `drop`.",
             )
         if (infinite := np.isinf(self.values)).any():
             raise self.error(infinite, "is not finite. Correct it, or list it under `missing`.")
@@ -137,7 +144,8 @@ class Column:
         return self.options.decimal or self.sheet.decimal
 
     def _has_commas(self) -> bool:
-        return bool(pc.any(pc.match_substring(self.sheet.cells[self.name], ",")).as_py())
+        cells = self.sheet.cells[self.name]
+        return cells.type == pa.string() and bool(pc.any(pc.match_substring(cells, ",")).as_py())
 
     def _number(self, word: str) -> float | None:
         if word.lower() in NO_NUMBER or word in (self.options.missing or ()):
@@ -149,15 +157,17 @@ class Column:
     def _cast(self, missing: Collection[str]) -> NDArray[np.float64] | None:
         """What `_number` gives, at Arrow's speed, if every cell is a plain number or missing."""
         cells = self.sheet.cells[self.name]
+        if cells.type != pa.string():
+            return cells.cast(pa.float64(), safe=False).to_numpy()
+        if any(self._number(tidy(cell or "")) is None for cell in cells[:3].to_pylist()):
+            return None
         if self._decimal == ",":
             if pc.any(pc.match_substring(cells, ".")).as_py():
                 return None
             cells = pc.replace_substring(cells, ",", ".")
-        if not self.options.missing or cells.type != pa.string():
-            with suppress(pa.ArrowInvalid):
-                return cells.cast(pa.float64(), safe=False).to_numpy()
         cells = pc.ascii_trim_whitespace(cells)
         absent = pc.is_in(cells, pa.array([*missing, *NA_WORDS]))
-        with suppress(pa.ArrowInvalid):
+        try:
             return pc.if_else(absent, None, cells).cast(pa.float64()).to_numpy()
-        return None
+        except pa.ArrowInvalid:
+            return None

@@ -49,12 +49,12 @@ def read_dataset(source: str | Path, options: ReadOptions, test: Path | None = N
     check_size(str(source), sum(sizes), sum(len(known or "1") for known in levels.values()))
     values = np.empty((len(levels), sum(sizes)))
     for row, (name, known) in zip(values, levels.items(), strict=True):
-        row[:] = _join(parts, name, known, found.kinds[name] == "date")
+        np.concatenate(_values(parts, name, known, found.kinds[name] == "date"), out=row)
     return Dataset(
         Table(tuple(levels), tuple(levels.values()), values),
         found.target,
         classes,
-        _join(parts, found.target, classes).astype(np.int32),
+        np.concatenate(_values(parts, found.target, classes)).astype(np.int32),
         groups=_groups(parts, found.group) if found.group else None,
         n_given_test=sum(sizes[1:]),
         ignored=found.ignored,
@@ -88,9 +88,9 @@ def _read_test(path: Path, options: ReadOptions, found: Survey, classes: Sequenc
         {found.group: None} if found.group else {}
     )
     training = TrainingColumns(found.features, found.target, found.ignored)
-    sheet, names = load_matching(path, options, needed, training)
-    sheet = sheet.select(~sheet.empty_rows())
-    columns = {name: Column(sheet, names[name], options) for name in needed}
+    match = load_matching(path, options, needed, training)
+    match = match.select(~match.sheet.empty_rows())
+    columns = {name: match.column(name) for name in needed}
     target = columns[found.target]
     return _Part(columns, labelled_rows(target, code(target, classes)))
 
@@ -108,12 +108,11 @@ def _add_test_classes(column: Column, classes: tuple[str, ...]) -> tuple[str, ..
     return sort_classes([*classes, *new])
 
 
-def _join(
+def _values(
     parts: Sequence[_Part], name: str, levels: Levels, is_date: bool = False
-) -> NDArray[np.float64]:
-    return np.concatenate(
-        [cell_values(part.columns[name], levels, is_date)[part.labelled] for part in parts]
-    )
+) -> list[NDArray[np.float64]]:
+    coded = ((cell_values(part.columns[name], levels, is_date), part.labelled) for part in parts)
+    return [values if labelled.all() else values[labelled] for values, labelled in coded]
 
 
 def _groups(parts: Sequence[_Part], name: str) -> NDArray[np.int32]:

@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from distevo.data.reading.categories import UNSEEN
-from distevo.data.reading.column import Column
 from distevo.data.reading.matching import TrainingColumns, load_matching
 from distevo.data.reading.options import ReadOptions
 from distevo.data.reading.sheet import Sheet, match_names
@@ -34,22 +34,22 @@ def read_features(
     file with no header is matched against.
     """
     training = TrainingColumns(training_columns, target or options.target, ignored)
-    sheet, found = load_matching(path, options, columns, training)
-    sheet = _without_empty_end(sheet)
+    match = load_matching(path, options, columns, training)
+    match = match.select(_above_empty_end(match.sheet))
     kept = match_names(options.keep, columns).values()
-    values = np.empty((len(columns), len(sheet)))
+    values = np.empty((len(columns), len(match.sheet)))
     for row, (name, levels) in zip(values, columns.items(), strict=True):
-        column = Column(sheet, found[name], options)
+        column = match.column(name)
         row[:] = cell_values(column, levels, may_be_date=name in kept)
         if levels is not None and (unseen := column.tally(row == UNSEEN)):
             log.warning("%s, column %r: %s did not occur in training.", path, name, listing(unseen))
     return Table(tuple(columns), tuple(columns.values()), values)
 
 
-def _without_empty_end(sheet: Sheet) -> Sheet:
-    """Spreadsheets leave rows of bare delimiters below the data. Those within it keep their place."""
+def _above_empty_end(sheet: Sheet) -> NDArray[np.bool_]:
+    """Spreadsheets leave rows of bare delimiters below the data. Those within it are rows."""
     filled = np.flatnonzero(~sheet.empty_rows())
-    if not len(filled) or filled[-1] == len(sheet) - 1:
-        return sheet
-    log.info("%s: skipped the empty rows from here on.", sheet.place(filled[-1] + 1))
-    return sheet.select(np.arange(len(sheet)) <= filled[-1])
+    end = filled[-1] + 1 if len(filled) else len(sheet)
+    if end < len(sheet):
+        log.info("%s: skipped the empty rows from here on.", sheet.place(end))
+    return np.arange(len(sheet)) < end

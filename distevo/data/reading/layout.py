@@ -16,8 +16,12 @@ from distevo.errors import InputError
 
 log = logging.getLogger(__name__)
 
-SAMPLE_ROWS = 200
 TARGET_NAMES = ("class", "target", "label")
+
+
+def sample_size(cells_in_row: int) -> int:
+    """How many rows decide the layout: fewer if they are very long."""
+    return min(200, max(30, 100_000 // max(cells_in_row, 1)))
 
 
 class Row(NamedTuple):
@@ -123,6 +127,8 @@ def _is_header(source: str, rows: Sequence[Row], header: bool | None, known: Kno
         return header
     (line, cells), body = rows[0], [row.cells for row in rows[1:]]
     names = {fold_name(name) for name in (*known.names, *TARGET_NAMES)}
+    if 2 * len(set(cells).intersection(known.names)) > len(cells):
+        return True
     offset = int(bool(body) and len(_complete(cells, rows[1:])) > len(cells))
     votes: Counter[str] = Counter()
     for i, cell in enumerate(cells, offset):

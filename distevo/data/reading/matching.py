@@ -5,7 +5,12 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
+import numpy as np
+from numpy.typing import NDArray
+
+from distevo.data.reading.column import Column
 from distevo.data.reading.layout import Known
 from distevo.data.reading.options import ReadOptions
 from distevo.data.reading.sheet import Sheet, is_empty, match_names
@@ -29,13 +34,30 @@ class TrainingColumns:
         return [*self.features, *self.ignored, *([self.target] if self.target else [])]
 
 
+@dataclass(frozen=True, eq=False)
+class Match:
+    sheet: Sheet
+    names: Mapping[str, str]
+    """The file's name for each column of training that it has."""
+    options: ReadOptions
+
+    def column(self, name: str) -> Column:
+        # The options were written for the training file. This one may have another decimal mark.
+        decimal = self.sheet.decimal or self.options.decimal
+        options = self.options.model_copy(update={"decimal": decimal})
+        return Column(self.sheet, self.names[name], options)
+
+    def select(self, rows: NDArray[np.bool_]) -> Self:
+        return replace(self, sheet=self.sheet.select(rows))
+
+
 def load_matching(
     path: Path,
     options: ReadOptions,
     needed: Mapping[str, Collection[str] | None],
     training: TrainingColumns,
-) -> tuple[Sheet, dict[str, str]]:
-    """The file's sheet, and its name for each needed column. `needed` gives their categories."""
+) -> Match:
+    """Read a file that must have the `needed` columns, given with their categories."""
     categories = {level for levels in needed.values() for level in levels or ()}
     sheet = load_sheet(path, options, Known({*training.names, *needed}, categories))
     if not sheet.has_header:
@@ -46,7 +68,7 @@ def load_matching(
             f"{path}: missing column{'s' * (len(absent) > 1)} {listing(absent, 40)}. The file has "
             f"{listing(sheet.cells)}. Add what is missing, under the names used in training."
         )
-    return sheet, found
+    return Match(sheet, found, options)
 
 
 def _name_by_position(sheet: Sheet, training: TrainingColumns) -> Sheet:

@@ -34,6 +34,12 @@ class ReadOptions(BaseModel):
     encoding: str | None = None
     sheet: str | None = None
 
+    @property
+    def column_names(self) -> list[str]:
+        """Every column that the options name."""
+        names = (self.target, self.group, *self.drop, *self.keep, *self.nominal)
+        return [name for name in names if name]
+
     @field_validator("delimiter")
     @classmethod
     def _one_character(cls, delimiter: str | None) -> str | None:

@@ -47,11 +47,11 @@ def _read_file(source: str, options: ReadOptions, known: Known) -> Sheet:
         return typed.read_parquet(source, content)
     if content.startswith(_WORKBOOKS):
         return workbook.read_workbook(source, content, options, known)
-    text = _decode(source, content, options.encoding)
-    del content
+    text, encoding = _decode(source, content, options.encoding)
     if arff.is_arff(text):
         return arff.read_arff(source, text)
-    return delimited.read_delimited(source, text, options, known)
+    utf8 = content if encoding == "utf-8" else text.encode()
+    return delimited.read_delimited(source, text, utf8, options, known)
 
 
 def _content(source: str) -> bytes:
@@ -71,8 +71,8 @@ def _content(source: str) -> bytes:
     return content
 
 
-def _decode(source: str, content: bytes, encoding: str | None) -> str:
-    """The text, with Unix line ends."""
+def _decode(source: str, content: bytes, encoding: str | None) -> tuple[str, str]:
+    """The text, with Unix line ends, and the encoding that it was in."""
     decoded = UnicodeDammit(
         content, [encoding] if encoding else [], user_encodings=["utf-8", "windows-1252"]
     )
@@ -85,4 +85,6 @@ def _decode(source: str, content: bytes, encoding: str | None) -> str:
     used = decoded.original_encoding or "utf-8"
     if not used.startswith("utf") and used != (encoding or "").lower():
         log.info("%s: read as %s. If letters look wrong, set `encoding`.", source, used)
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text, used

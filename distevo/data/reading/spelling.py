@@ -17,9 +17,9 @@ TWO_WAY_NUMBER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 _NUMBER = {
     mark: re.compile(
-        rf"[-+]?((\d+|[1-9]\d{{0,2}}([{groups}]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?"
+        rf"[-+]?((\d+|[1-9]\d{{0,2}}([{groups}]\d{{3}})+)({fraction})?|[{mark}]\d+)([eE][-+]?\d+)?"
     )
-    for mark, groups in ((".", ", '"), (",", ". '"))
+    for mark, fraction, groups in ((".", r"\.\d*", ", '"), (",", r",\d+", ". '"))
 }
 _TO_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))

@@ -104,8 +104,7 @@ def survey(source: str | Path, options: ReadOptions) -> Survey:
 
 
 def _load(source: str | Path, options: ReadOptions) -> Sheet:
-    named = (options.target, options.group, *options.drop, *options.keep, *options.nominal)
-    sheet = load_sheet(source, options, Known([name for name in named if name]))
+    sheet = load_sheet(source, options, Known(options.column_names))
     sheet = sheet.select(~sheet.empty_rows())
     if not len(sheet):
         raise InputError(f"{source}: every row is empty. Save or export it again.")

@@ -1,11 +1,12 @@
 """Spreadsheets: Excel and OpenDocument."""
 
 import io
+from functools import partial
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from distevo.data.limits import check_size
-from distevo.data.reading.layout import SAMPLE_ROWS, Known, Row, find_layout
+from distevo.data.reading.layout import Known, Row, find_layout, sample_size
 from distevo.data.reading.options import ReadOptions
 from distevo.data.reading.sheet import Sheet, match_names, text_columns
 from distevo.data.reading.spelling import TWO_WAY_NUMBER, listing
@@ -26,7 +27,7 @@ def read_workbook(source: str, content: bytes, options: ReadOptions, known: Know
         Row(n, [_text(cell) for cell in cells]) for n, cells in enumerate(page.to_python(), top)
     )
     rows = [row for row in grid if any(row.cells)]
-    layout = find_layout(source, rows[:SAMPLE_ROWS], options.header, known)
+    layout = find_layout(source, rows[: sample_size(page.width)], options.header, known)
     rows = [row for row in rows if layout.holds_data(row.line)]
     columns = text_columns([row.cells for row in rows], layout.width)
     return layout.sheet(source, columns, [row.line for row in rows], "row")
@@ -34,15 +35,15 @@ def read_workbook(source: str, content: bytes, options: ReadOptions, known: Know
 
 def _choose_page(source: str, book: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
     """The sheet that is named, or the only one that is more than a few notes."""
-    names = book.sheet_names
+    names, load = book.sheet_names, partial(book.get_sheet_by_name, load_merged_cells=False)
     if wanted is None:
-        pages = [book.get_sheet_by_name(name) for name in names]
+        pages = [load(name) for name in names]
         largest = max(page.height * page.width for page in pages)
         tables = [page for page in pages if 10 * page.height * page.width >= largest]
         if len(tables) == 1 or not largest:
             return tables[0]
     elif found := match_names([wanted], names):
-        return book.get_sheet_by_name(found[wanted])
+        return load(found[wanted])
     problem = "several sheets hold data" if wanted is None else f"no sheet is named {wanted!r}"
     raise InputError(f"{source}: {problem}. Set `sheet` to one of {listing(names)}.")
 
