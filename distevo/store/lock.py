@@ -54,16 +54,23 @@ def _claim(output: Path) -> SoftFileLease:
     def renewed() -> bool:
         return _last_heartbeat(output) not in (seen, None)
 
-    # A dead master on this host is noticed at once, and a live one anywhere within a heartbeat.
-    for patience in (_HEARTBEATS_SECONDS, 2 * LEASE_SECONDS):
-        if patience > _HEARTBEATS_SECONDS:
-            _log.info("Waiting up to %d s for an earlier run's lock to expire.", LEASE_SECONDS)
+    def acquires(patience: float) -> bool:
         with suppress(Timeout):
             lease.acquire(timeout=patience, cancel_check=renewed)
-            return lease
+            return True
         if renewed():
-            break
-    raise InputError(f"Another run is writing {output}. Wait for it, or choose another output.")
+            raise InputError(
+                f"Another run is writing {output}. Wait for it, or choose another output."
+            )
+        return False
+
+    # A dead master on this host is noticed at once, and a live one anywhere within a heartbeat.
+    if not acquires(_HEARTBEATS_SECONDS):
+        _log.info("Waiting up to %d s for an earlier run's lock to expire.", LEASE_SECONDS)
+        while not acquires(LEASE_SECONDS):
+            # The library never expires an empty file, which a crash can leave.
+            _lock_file(output).unlink(missing_ok=True)
+    return lease
 
 
 @contextmanager

@@ -1,0 +1,88 @@
+"""How many small results a second the master schedules and stores, and in how much memory.
+
+    mpiexec -n 3 python -m benchmarks.master [--tasks 100000] [--compute]
+
+Every task goes through the real scheduler, MPI executor and store. Rank 0 only dispatches, as in a
+large job. Workers answer with a copy of one real result, or with --compute evolve each tiny task.
+"""
+
+import argparse
+import resource
+import tempfile
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+import distevo
+from distevo.runtime import mpi
+from distevo.runtime.crew import Muster, launch
+from distevo.store.files import parts_folder
+from distevo.study.conduct import Progress, conduct
+from distevo.study.design import read_design
+from distevo.study.job import parse_job
+from tests.runtime.faults import around_slices
+
+TINY = {"name": "ea", "population": 10, "gen": 5, "neu": 2}
+
+
+def repeat_first_result() -> None:
+    results: list[Any] = []
+
+    @around_slices
+    def _(compute: Any, *_: Any) -> tuple[bool, dict[str, Any]]:
+        if not results:
+            results.append(compute()[1])
+        return True, dict(results[0])
+
+
+class Gauge:
+    """Prints a line at each fifth of the study."""
+
+    def __init__(self, output: Path) -> None:
+        self._parts, self._n_lines = parts_folder(output), 0
+        self._most_files = self._next_count = 0
+        self._start: tuple[float, float] | None = None
+
+    def __call__(self, progress: Progress) -> None:
+        if self._start is None:
+            print(f"{'results':>18} {'a second':>9} {'CPU us each':>12} {'peak MB':>8} most files")
+            self._start = time.monotonic(), time.process_time()
+        if progress.n_finished >= self._next_count:
+            self._most_files = max(self._most_files, len(list(self._parts.iterdir())))
+            self._next_count += 200
+        if 5 * progress.n_finished // progress.n_runs > self._n_lines:
+            self._n_lines += 1
+            self.report(f"{progress.n_finished:,}", progress.n_finished)
+
+    def report(self, title: str, n_results: int) -> None:
+        assert self._start is not None
+        wall, cpu = time.monotonic() - self._start[0], time.process_time() - self._start[1]
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024  # kB, on Linux
+        rates = f"{n_results / wall:9,.0f} {1e6 * cpu / n_results:12.0f}"
+        print(f"{title:>18} {rates} {peak:8.0f} {self._most_files:10}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--tasks", type=int, default=100_000)
+    parser.add_argument("--compute", action="store_true", help="evolve every task")
+    options, stop = parser.parse_args(), threading.Event()
+    mpi.MOST_RANKS_WITH_COMPUTING_MASTER = 0
+    if not options.compute:
+        repeat_first_result()
+
+    def master(muster: Muster) -> None:
+        job = {"repeats": options.tasks, "data": [{"path": "sklearn:iris"}], "method": [TINY]}
+        with tempfile.TemporaryDirectory() as folder:
+            gauge = Gauge(output := Path(folder, "out.h5"))
+            conduct(read_design(parse_job(job, [])), output, muster, stop, gauge)
+            gauge.report("with final merge", options.tasks)
+            n_stored = len(distevo.load(output).runs)
+            print(f"{n_stored:,} runs stored, {output.stat().st_size / n_stored:,.0f} bytes each")
+
+    launch(master, 1, stop)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,135 @@
+import resource
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from unittest.mock import patch
+
+import h5py
+import numpy as np
+import pytest
+
+from distevo.errors import StorageError
+from distevo.store import files
+from distevo.store.files import committed_files, parts_folder
+from distevo.store.reader import Reader
+from distevo.store.writer import CHECKPOINT_SECONDS, COMMIT_SECONDS, Writer, writing
+from tests.store.records import holds, record
+
+
+@pytest.fixture
+def output(tmp_path):
+    return tmp_path / "out.h5"
+
+
+@contextmanager
+def begun(output):
+    with writing(output) as writer:
+        writer.begin({})
+        yield writer
+
+
+def commit(writer, repeats):
+    for repeat in repeats:
+        writer.finish(record(repeat=repeat), f"key{repeat}")
+        writer.flush()
+
+
+def repeats_in(output):
+    with closing(Reader(output)) as reader:
+        return reader.column("repeat").tolist()
+
+
+def test_compaction_keeps_the_files_few_and_every_run_readable(output):
+    with patch("distevo.store.writer.FAN_IN", 3), begun(output) as writer:
+        for repeat in range(12):
+            commit(writer, [repeat])
+            assert repeats_in(output) == list(range(repeat + 1))
+            assert len(list(parts_folder(output).iterdir())) <= 4
+        writer.conclude()
+        writer.remove_parts()
+    assert list(output.parent.iterdir()) == [output]
+    with h5py.File(output) as file:
+        assert holds(file, [record(repeat=repeat) for repeat in range(12)])
+
+
+def test_a_reader_misses_nothing_when_a_merge_overtakes_it(output):
+    with begun(output) as writer:
+        commit(writer, range(3))
+        open_results, has_merged = files.open_results, []
+
+        def merge_then_open(path):
+            if not has_merged:
+                has_merged.append(True)
+                writer.conclude()
+                writer.remove_parts()
+            return open_results(path)
+
+        with patch.object(files, "open_results", merge_then_open):
+            assert repeats_in(output) == [0, 1, 2]
+
+
+def test_a_checkpoint_comes_back_whole_is_replaced_and_goes_with_its_run(output):
+    state = {"history": np.zeros(2, "i4, f8"), "history/a.b": np.float32([np.nan]), "round": 3}
+    with begun(output) as writer:
+        writer.save("key0", {"result 1": state})
+        writer.flush()
+        writer.save("key0", {"milestone": state, "timings": {}, "state 2/3": {"none": np.zeros(0)}})
+    with begun(output) as writer:
+        restored = writer.restore("key0")
+        assert writer.restore("key1") is None
+        commit(writer, [0])
+    assert restored.keys() == {"milestone", "timings", "state 2/3"}
+    for name, value in state.items():
+        assert restored["milestone"][name].tobytes() == np.asarray(value).tobytes()
+    assert not list(parts_folder(output).glob("run-*"))
+
+
+def test_records_are_committed_soon_and_checkpoints_later_however_often_they_change(output):
+    now = 0.0
+    thread = ThreadPoolExecutor(1)
+    writer = Writer(output, lambda: None, thread, clock=lambda: now)
+    writer.begin({})
+    writer.finish(record(), "finished")
+    for now in range(int(CHECKPOINT_SECONDS + COMMIT_SECONDS)):
+        writer.save("long", {"milestone": {"round": now}})
+        writer.tick()
+        thread.submit(int).result()
+        assert repeats_in(output) == [0] * (now >= COMMIT_SECONDS)
+        assert (writer.restore("long") is not None) == (now >= CHECKPOINT_SECONDS)
+
+
+@contextmanager
+def files_limited_to(n_bytes):
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (n_bytes, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+def test_a_disk_that_fills_at_any_point_of_the_final_merge_damages_nothing(output):
+    with begun(output) as writer:
+        commit(writer, range(2))
+        writer.conclude()
+        before = {path: path.read_bytes() for path in committed_files(output)}
+        for limit in np.linspace(0, output.stat().st_size - 1, 25, dtype=int):
+            with pytest.raises(StorageError, match="File too large"), files_limited_to(limit):
+                writer.conclude()
+            left = [output, *parts_folder(output).iterdir()]
+            assert {path: path.read_bytes() for path in left} == before
+
+
+def test_a_disk_too_full_for_the_lock_is_a_storage_error(output):
+    with pytest.raises(StorageError, match="make room"), files_limited_to(0), writing(output):
+        pass
+    assert not list(output.parent.iterdir())
+
+
+def test_a_master_that_has_lost_its_lock_commits_nothing(output):
+    with begun(output) as first:
+        output.with_name("out.h5.lock").unlink()
+        with begun(output) as second:
+            commit(second, [1])
+            with pytest.raises(StorageError, match="lost its lock"):
+                commit(first, [2])
+    assert repeats_in(output) == [1]
