@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: demo test test-slow test-cluster test-docker lint
+.PHONY: demo test test-slow test-cluster test-hosts test-docker lint
 
 demo: $(INSTALLED)
 	rm -rf results/demo.h5 results/demo.h5.parts
@@ -18,8 +18,10 @@ test-slow: $(INSTALLED)
 
 # Needs root, and the Debian packages that .ci/run installs.
 test-cluster: $(INSTALLED)
+	$(MAKE) --jobs=2 --output-sync test-hosts test-docker ENGINE=buildah
+
+test-hosts: $(INSTALLED)
 	tests/cluster/sandbox.sh "$(BIN)/pytest" tests/cluster
-	ENGINE=buildah docker/test.sh
 
 test-docker:
 	docker/test.sh

@@ -129,6 +129,7 @@ def test_a_dead_rank_ends_the_job(endless, tmp_path):
     _, first, *_ = call("/run/on-host", "h2", "scontrol", "listpids", f"{job.id}.0").splitlines()
     os.kill(int(first.split()[0]), signal.SIGKILL)
     job.ends_as("FAILED")
+    assert "h2: task 1: Killed" in job.log
 
 
 def plain(script, job, output):
