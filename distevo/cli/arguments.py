@@ -14,7 +14,7 @@ Results = Annotated[Path, typer.Argument(metavar="OUT.h5", help="A results file.
 RunNumber = Annotated[
     int | None,
     typer.Option(
-        "--run", help="A run's number in `show --csv`. [default: the least training loss]"
+        "--run", help="A run's number in `show --csv`. [default: chosen without test data]"
     ),
 ]
 ModelNumber = Annotated[

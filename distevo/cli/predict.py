@@ -7,6 +7,7 @@ import typer
 
 from distevo.cli.arguments import ModelNumber, Results, RunNumber, Verbatim
 from distevo.cli.tables import write_csv
+from distevo.errors import InputError
 
 
 def predict(
@@ -29,7 +30,12 @@ def predict(
     options = ReadOptions(**training["reading"])
     others = {"target": training["target"], "ignored": training["ignored"]}
     table = read_features(data, needed, options, training["columns"], **others)
-    probabilities = model.probabilities(table)
+    if not model.classes:
+        if proba:
+            raise InputError(f"{results} holds a regression, which has no classes. Drop --proba.")
+        write_csv(pd.DataFrame({"prediction": model.predict(table)}), verbatim)
+        return
+    probabilities = model.predict(table)
     frame = pd.DataFrame(probabilities, columns=model.classes).iloc[:, : None if proba else 0]
     predictions = pd.Categorical.from_codes(probabilities.argmax(axis=1), model.classes)
     frame.insert(0, "prediction", predictions, allow_duplicates=True)

@@ -39,20 +39,27 @@ def show(
 
 
 def _summarise(study: "Study") -> None:
-    percent, tenths = (lambda share: f"{100 * share:.1f}"), "{:.1f}".format
+    percent, tenths, digits = (lambda p: f"{100 * p:.1f}"), "{:.1f}".format, "{:.4g}".format
     columns: dict[str, tuple[str, Any]] = {
         "dataset": ("dataset", str),
         "method": ("method", str),
         "splits": ("splits", "{:,}".format),
         "test_accuracy": ("test %", percent),
         "test_accuracy_sd": ("SD", percent),
-        "train_loss": ("train loss", "{:.4f}".format),
+        "test_rmse": ("test RMSE", digits),
+        "test_rmse_sd": ("SD ", digits),
+        "persistence_rmse": ("persistence", digits),
+        "seasonal_naive_rmse": ("seasonal naive", digits),
+        "autoregression_rmse": ("linear AR", digits),
+        "coverage": ("90% cover", percent),
+        "train_loss": ("train loss", digits),
         "connections": ("connections", tenths),
         "inputs_used": ("inputs", tenths),
         "evaluations": ("evaluations", "{:,.0f}".format),
         "cpu_seconds": ("CPU s", "{:.2f}".format),
     }
     summary = study.summary().reset_index()
+    columns = {name: column for name, column in columns.items() if name in summary}
     titles = {name: title for name, (title, _) in columns.items()}
     write_table(summary.rename(columns=titles), dict(columns.values()))
     if not study.runs["chosen"].all():

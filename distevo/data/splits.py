@@ -1,14 +1,17 @@
 """Which rows train and which test."""
 
+import math
 import warnings
 from itertools import islice
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 from sklearn.model_selection import (
+    GroupKFold,
     GroupShuffleSplit,
+    KFold,
     StratifiedGroupKFold,
     StratifiedKFold,
     train_test_split,
@@ -23,10 +26,14 @@ Rows = NDArray[np.intp]
 class Splitting(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
 
-    split: Literal["holdout", "fixed", "kfold"] = "holdout"
-    """A new hold-out for each repeat, the same one for all, or a new set of folds for each."""
-    test_size: float = Field(0.25, ge=0, lt=1)
+    split: Literal["holdout", "fixed", "kfold", "chronological"] | None = None
+    """A new hold-out for each repeat, the same one for all, a new set of folds for each, or the
+    last rows. By default "chronological" for a series, and else "holdout"."""
+    test_size: Annotated[float, Field(ge=0, lt=1)] | Annotated[int, Field(ge=1)] = 0.25
+    """A share of the rows, or a count."""
     folds: int = Field(10, ge=2)
+    validation_rows: Literal["random", "last"] | None = None
+    """By default "last" where the split is chronological."""
 
     @property
     def n_folds(self) -> int:
@@ -53,21 +60,58 @@ class Split(NamedTuple):
             raise InputError(f"its rows cannot be split. {error} Change {remedy}.") from error
         return np.flatnonzero(~is_test), np.flatnonzero(is_test)
 
+    def set_aside(self, dataset: Dataset, rows: Rows, share: float) -> tuple[Rows, Rows]:
+        """Training rows divided into those that train, and a `share` that validate."""
+        if share == 0:
+            return rows, rows[:0]
+        if self.validates_on_last(dataset):
+            is_aside = np.arange(len(rows)) >= len(rows) - math.ceil(share * len(rows))
+        else:
+            places = self.dealt(dataset, rows)
+            is_aside = np.floor(share * (places + 1)) > np.floor(share * places)
+        if is_aside.all() or not is_aside.any():
+            raise InputError("its training rows are too few to validate on. Set `validation` to 0.")
+        return rows[~is_aside], rows[is_aside]
+
+    def dealt(self, dataset: Dataset, rows: Rows, shuffle: int = 0) -> Rows:
+        """Each row's place in a random order that keeps classes apart, so that every nth place
+        makes a stratified sample. The rows of a group share one place."""
+        random = np.random.default_rng([self.seed, self.repeat, self.fold, shuffle])
+        if dataset.groups is not None:
+            groups = np.unique(dataset.groups[rows], return_inverse=True)[1]
+            return random.permutation(groups.max() + 1)[groups]
+        strata = dataset.labels[rows] if dataset.classes else np.zeros(len(rows))
+        return np.lexsort((random.random(len(rows)), strata)).argsort()
+
+    def validates_on_last(self, dataset: Dataset) -> bool:
+        return (self.splitting.validation_rows or self._is_chronological(dataset)) in ("last", True)
+
+    def _is_chronological(self, dataset: Dataset) -> bool:
+        kind = self.splitting.split
+        return kind == "chronological" or (kind is None and dataset.series is not None)
+
     def _test_rows(self, dataset: Dataset) -> Rows:
         labels, groups = dataset.labels, dataset.groups
         rows, size = np.arange(len(labels)), self.splitting.test_size
         if dataset.n_given_test:
             return rows[-dataset.n_given_test :]
         if self.splitting.split == "kfold":
-            folding = StratifiedKFold if groups is None else StratifiedGroupKFold
+            plain, grouped = (
+                (StratifiedKFold, StratifiedGroupKFold) if dataset.classes else (KFold, GroupKFold)
+            )
+            folding = plain if groups is None else grouped
             folds = folding(self.splitting.folds, shuffle=True, random_state=self.random_state)
             with warnings.catch_warnings(action="ignore"):  # a class with fewer rows than folds
                 return next(islice(folds.split(rows, labels, groups), self.fold, None))[1]
         if size == 0:
             return rows[:0]
+        if self._is_chronological(dataset):
+            return train_test_split(rows, test_size=size, shuffle=False)[1]
         if groups is not None:
             shuffle = GroupShuffleSplit(1, test_size=size, random_state=self.random_state)
             return next(shuffle.split(rows, groups=groups))[1]
+        if not dataset.classes:
+            return train_test_split(rows, test_size=size, random_state=self.random_state)[1]
         # A class of one row cannot be on both sides, so it trains.
         rows = rows[np.bincount(labels)[labels] > 1]
         return train_test_split(

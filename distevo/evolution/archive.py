@@ -1,7 +1,7 @@
-"""The Pareto archive: the networks that no other beats in both loss and connections."""
+"""The Pareto archive: the networks that no other beats in both loss and complexity."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,8 @@ from distevo.compiled import inline, step
 from distevo.network.loss import Scores, new_scores
 from distevo.network.networks import Networks, concatenate, copy_network
 
+State = dict[str, Any]
+
 
 class Scored(NamedTuple):
     """Networks with their scores."""
@@ -17,82 +19,127 @@ class Scored(NamedTuple):
     networks: Networks
     scores: Scores
 
-    def take(self, which: slice | NDArray[np.intp]) -> "Scored":
+    def take(self, which: slice | NDArray[Any]) -> "Scored":
         return Scored(self.networks.take(which), Scores._make(a[which] for a in self.scores))
+
+    def copy(self) -> "Scored":
+        return self.take(np.arange(self.networks.size))
+
+    def front(self) -> "Scored":
+        return self.take(non_dominated(self.scores))
 
 
 class Archive(NamedTuple):
-    """Its members fill the first `size[0]` slots, in no order."""
+    """Members never move: only the list of their slots is kept in order."""
 
     slots: Scored
+    order: NDArray[np.int32]
+    """Its first `size[0]` entries: the members' slots, by rising complexity and falling loss."""
+    free: NDArray[np.int32]
+    """A stack of the other slots."""
     size: NDArray[np.int64]
 
     @property
     def members(self) -> Scored:
-        return self.slots.take(slice(self.size[0]))
+        return self.slots.take(self.order[: self.size[0]])
 
-    @property
-    def is_full(self) -> bool:
-        return self.size[0] == self.slots.networks.size
+    def with_room(self, wanted: int) -> "Archive":
+        """This archive or a larger one, which `wanted` more members cannot overfill."""
+        has_room = len(self.order) - self.size[0] >= wanted
+        return self if has_room else new_archive(self.members, wanted)
+
+
+def pack(name: str, scored: Scored) -> State:
+    arrays = scored.networks._asdict() | scored.scores._asdict()
+    return {f"{name}/{field}": array for field, array in arrays.items()}
+
+
+def unpack(name: str, state: Mapping[str, Any]) -> Scored:
+    return Scored(
+        Networks._make(state[f"{name}/{field}"] for field in Networks._fields),
+        Scores._make(state[f"{name}/{field}"] for field in Scores._fields),
+    )
 
 
 def join(batches: Sequence[Scored]) -> Scored:
     columns = zip(*(batch.scores for batch in batches), strict=True)
     networks = concatenate([batch.networks for batch in batches])
-    return Scored(networks, Scores(*map(np.concatenate, columns)))
+    return Scored(networks, Scores._make(map(np.concatenate, columns)))
 
 
 def non_dominated(scores: Scores) -> NDArray[np.intp]:
-    """The positions of the front, from fewest connections to least loss. Of twins, the first."""
-    order = np.lexsort((scores.loss, scores.connections))
+    """The positions of the front, from least complexity to least loss. Of twins, the first."""
+    order = np.lexsort((scores.loss, scores.complexity))
     loss = scores.loss[order]
     return order[loss < np.minimum.accumulate(np.r_[np.inf, loss[:-1]])]
 
 
-def new_archive(members: Scored) -> Archive:
-    """An archive of mutually non-dominated `members`, with room to grow."""
-    size = members.networks.size
-    capacity = 2 * size + 32
-    networks = Networks._make(np.zeros((capacity, *a.shape[1:]), a.dtype) for a in members.networks)
-    slots = Scored(networks, new_scores(capacity))
-    for target, source in zip(
-        networks + slots.scores, members.networks + members.scores, strict=True
-    ):
+def blank_like(networks: Networks, size: int) -> Scored:
+    blank = Networks._make(np.zeros((size, *array.shape[1:]), array.dtype) for array in networks)
+    return Scored(blank, new_scores(size))
+
+
+def new_archive(front: Scored, room: int) -> Archive:
+    """An archive that starts with a front, in order, and has room for at least `room` more."""
+    size = front.networks.size
+    slots = blank_like(front.networks, 2 * size + room + 64)
+    targets: tuple[Any, ...] = slots.networks + slots.scores
+    for target, source in zip(targets, front.networks + front.scores, strict=True):
         target[:size] = source
-    return Archive(slots, np.array([size]))
+    order = np.arange(slots.networks.size, dtype=np.int32)
+    return Archive(slots, order, order[::-1].copy(), np.array([size]))
+
+
+@inline
+def room(archive: Archive) -> int:
+    return len(archive.order) - archive.size[0]
 
 
 @inline
 def copy_scored(source: Scored, index: int, target: Scored, into: int) -> None:
     copy_network(source.networks, index, target.networks, into)
     target.scores.loss[into] = source.scores.loss[index]
-    target.scores.connections[into] = source.scores.connections[index]
+    target.scores.complexity[into] = source.scores.complexity[index]
 
 
 @inline
-def _is_covered(archive: Archive, loss: float, connections: int) -> bool:
-    scores = archive.slots.scores
-    covered = False
-    for slot in range(archive.size[0]):  # no early exit, so that it vectorises
-        covered |= (scores.loss[slot] <= loss) & (scores.connections[slot] <= connections)
-    return covered
+def count_up_to(archive: Archive, objective: NDArray[np.float64], sign: int, bound: float) -> int:
+    """How many members have `sign * objective <= sign * bound`: -1 for loss, 1 for complexity."""
+    first, length = 0, archive.size[0]
+    while length > 0:  # a binary search whose only branch is predictable
+        half = length // 2
+        first += (length - half) * (sign * objective[archive.order[first + half]] <= sign * bound)
+        length = half
+    return first
+
+
+@inline
+def _shift(order: NDArray[np.int32], start: int, stop: int, new_start: int) -> None:
+    source, target = order[start:stop], order[new_start:]
+    if new_start < start:
+        for index in range(len(source)):
+            target[index] = source[index]
+    elif new_start > start:
+        for index in range(len(source) - 1, -1, -1):
+            target[np.uint64(index)] = source[np.uint64(index)]
 
 
 @step
-def offer(archive: Archive, candidates: Scored) -> bool:
-    """Admit the candidates that no member covers. False if the archive is left full: the caller
-    then makes room and offers them again."""
-    slots, size = archive
+def offer(archive: Archive, candidates: Scored) -> None:
+    """Admit the candidates that no member matches or beats in both. There must be room for all."""
+    slots, order, free, size = archive
     for index in range(len(candidates.scores.loss)):
-        loss, connections = candidates.scores.loss[index], candidates.scores.connections[index]
-        if _is_covered(archive, loss, connections):
+        loss, complexity = candidates.scores.loss[index], candidates.scores.complexity[index]
+        place = count_up_to(archive, slots.scores.complexity, 1, complexity)
+        if place > 0 and slots.scores.loss[order[place - 1]] <= loss:
             continue
-        for slot in range(size[0] - 1, -1, -1):
-            if loss <= slots.scores.loss[slot] and connections <= slots.scores.connections[slot]:
-                size[0] -= 1
-                copy_scored(slots, size[0], slots, slot)
-        copy_scored(candidates, index, slots, size[0])
-        size[0] += 1
-        if size[0] == len(slots.scores.loss):
-            return False
-    return True
+        if place > 0 and slots.scores.complexity[order[place - 1]] == complexity:
+            place -= 1
+        end, n_free = place, room(archive)
+        while end < size[0] and slots.scores.loss[order[end]] >= loss:
+            free[n_free] = order[end]
+            end, n_free = end + 1, n_free + 1
+        _shift(order, end, size[0], place + 1)
+        order[place] = free[n_free - 1]
+        size[0] += 1 - (end - place)
+        copy_scored(candidates, index, slots, order[place])

@@ -38,7 +38,8 @@ def subkey(key: np.uint64, number: int) -> np.uint64:
 
 
 @inline
-def _bits(stream: Stream, count: int) -> np.uint64:
+def bits(stream: Stream, count: int) -> np.uint64:
+    """That many random bits."""
     stream[0] += _GAMMA
     return _mix(stream[0]) >> np.uint64(64 - count)
 
@@ -46,16 +47,16 @@ def _bits(stream: Stream, count: int) -> np.uint64:
 @inline
 def uniform(stream: Stream) -> float:
     """A draw from [0, 1)."""
-    return int(np.int64(_bits(stream, 53))) * 2.0**-53
+    return int(np.int64(bits(stream, 53))) * 2.0**-53
 
 
 @inline
 def below(stream: Stream, bound: int) -> int:
     """A draw from 0, 1, ..., bound - 1."""
-    return (int(np.int64(_bits(stream, 32))) * bound) >> 32
+    return (int(np.int64(bits(stream, 32))) * bound) >> 32
 
 
 @inline
 def normal(stream: Stream) -> float:
     """One of 4,096 equally likely quantiles of N(0, 1): fine enough for noise, and one load."""
-    return _NORMAL_QUANTILES[_bits(stream, _QUANTILE_BITS)]
+    return _NORMAL_QUANTILES[bits(stream, _QUANTILE_BITS)]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distevo.compiled import inline, kernel, step
-from distevo.evolution.archive import Archive, Scored, copy_scored, offer
+from distevo.evolution.archive import Archive, Scored, copy_scored, offer, room
 from distevo.evolution.draws import Stream, subkey
 from distevo.evolution.parametric import (
     ADAPTATION_PERIOD,
@@ -19,8 +19,9 @@ from distevo.evolution.parametric import (
 from distevo.evolution.ranking import Ranking, rank
 from distevo.evolution.structural import mutate_structure, randomise, units_on
 from distevo.network.forward import Scratch
-from distevo.network.loss import Patterns, score
+from distevo.network.loss import score
 from distevo.network.networks import Networks, copy_network, member
+from distevo.network.patterns import Patterns
 
 LEAST_GAIN = 1e-7
 """A smaller gain in fitness counts as a stall."""
@@ -29,7 +30,7 @@ HISTORY = np.dtype(
     [
         ("evaluations", np.int64),  # so far
         ("best_loss", np.float64),
-        ("best_connections", np.int64),
+        ("best_complexity", np.float64),
         ("elite_fitness", np.float64),  # the mean of the best tenth
         ("mean_fitness", np.float64),
         ("alpha1", np.float64),
@@ -168,8 +169,8 @@ def _open_row(history: NDArray[Any], generation: int) -> None:
 def _close_row(
     history: NDArray[Any], generation: int, population: Scored, order: NDArray[np.intp]
 ) -> None:
-    row, (loss, connections) = history[generation], population.scores
-    row.best_loss, row.best_connections = loss[order[0]], connections[order[0]]
+    row, (loss, complexity) = history[generation], population.scores
+    row.best_loss, row.best_complexity = loss[order[0]], complexity[order[0]]
     running = 0.0
     for position in range(len(order)):
         running += fitness(loss[order[position]])
@@ -200,7 +201,8 @@ def evolve(
     while True:
         rank(population.scores.loss, work.ranking)
         _close_row(history, generation, population, work.ranking.order)
-        has_room = offer(archive, population)
+        offer(archive, population)
+        has_room = room(archive) >= len(work.ranking.order)
         stalled = 0 < rules.stall <= history[generation].stalled
         if stalled or not has_room or generation + 1 == len(history):
             return generation

@@ -14,12 +14,13 @@ ADAPTATION_PERIOD = 5
 
 @inline
 def fitness(loss: float) -> float:
-    return 1 / (1 + loss)
+    """Only a user's loss can be negative; fitness goes on rising there."""
+    return 1 / (1 + loss) if loss >= 0 else 1 - loss
 
 
 @inline
 def temperature(loss: float) -> float:
-    return 1 - fitness(loss)
+    return abs(loss) / (1 + abs(loss))
 
 
 @inline

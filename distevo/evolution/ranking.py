@@ -28,11 +28,12 @@ def new_ranking(size: int) -> Ranking:
 
 @step
 def rank(loss: NDArray[np.float64], ranking: Ranking) -> None:
-    """Sort non-negative losses as float32, the precision they were computed in. Ties keep order."""
+    """Sort losses as float32, the precision they were computed in. Ties keep order."""
     order, keys, starts = ranking
     starts[:] = 0
     for index in range(len(loss)):
         bits = np.int64(np.float32(loss[index]).view(np.uint32))
+        bits ^= 0xFFFFFFFF if bits >> 31 else 0x80000000  # so that negative numbers come first
         keys[0, index] = bits << 32 | index
         for byte in range(4):
             starts[byte, bits >> 8 * byte & 255] += 1

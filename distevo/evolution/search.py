@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from distevo.evolution.archive import Scored, new_archive
+from distevo.evolution.archive import Scored, State, new_archive, pack, unpack
 from distevo.evolution.draws import new_stream
 from distevo.evolution.generation import (
     HISTORY,
@@ -19,38 +19,25 @@ from distevo.evolution.generation import (
 from distevo.evolution.ranking import new_ranking
 from distevo.evolution.settings import Settings
 from distevo.network.forward import new_scratch
-from distevo.network.loss import Patterns, Scores, new_scores, score_all
-from distevo.network.networks import KINDS, Networks, empty_networks
-
-State = dict[str, NDArray[Any]]
+from distevo.network.loss import new_scores, score_all
+from distevo.network.networks import KINDS, empty_networks
+from distevo.network.patterns import Patterns
 
 CANDIDATES_PER_FOUNDER = 10
-_WORK_BETWEEN_PAUSES = 200_000_000
+WORK_BETWEEN_PAUSES = 200_000_000
 """In units of `generation_cost`: a few hundredths of a second."""
 
 
-def generation_cost(settings: Settings, n_rows: int, n_inputs: int, n_classes: int) -> float:
+def generation_cost(settings: Settings, n_rows: int, n_inputs: int, n_outputs: int) -> float:
     """Roughly, the multiply-adds in one generation; mutation counts as 256 more rows."""
-    per_row = settings.neu * (n_inputs / 2 + n_classes + 12) + 12 * n_classes
+    per_row = settings.neu * (n_inputs / 2 + n_outputs + 13) + 12 * (n_outputs + 1)
     return settings.population * (n_rows + 256) * per_row / 8
-
-
-def pack(name: str, scored: Scored) -> State:
-    arrays = scored.networks._asdict() | scored.scores._asdict()
-    return {f"{name}/{field}": array for field, array in arrays.items()}
-
-
-def unpack(name: str, state: Mapping[str, NDArray[Any]]) -> Scored:
-    return Scored(
-        Networks(*(state[f"{name}/{field}"] for field in Networks._fields)),
-        Scores(*(state[f"{name}/{field}"] for field in Scores._fields)),
-    )
 
 
 class Search:
     """Evolves one population on `patterns`, with all its random draws derived from `key`."""
 
-    def __init__(self, settings: Settings, key: int, patterns: Patterns, n_classes: int) -> None:
+    def __init__(self, settings: Settings, key: int, patterns: Patterns, n_outputs: int) -> None:
         self._settings, self._patterns = settings, patterns
         self._rules = Rules(
             np.uint64(key),
@@ -60,15 +47,15 @@ class Search:
             settings.acceptance == "keel",
         )
         n_inputs = patterns.tiles.shape[1]
-        self._shape = n_inputs, settings.neu, n_classes - 1
-        cost = generation_cost(settings, patterns.n_rows, n_inputs, n_classes)
-        self._stride = max(1, int(_WORK_BETWEEN_PAUSES / cost))
+        self._shape = n_inputs, settings.neu, n_outputs
+        cost = generation_cost(settings, patterns.labels.size, n_inputs, n_outputs)
+        self._stride = max(1, int(WORK_BETWEEN_PAUSES / cost))
         self._candidate_loss = np.zeros(0)
         self._history = np.zeros(settings.gen + 1, HISTORY)
         self._history[0]["alpha1"], self._history[0]["alpha2"] = settings.alpha1, settings.alpha2
         self._generation = -1  # until there is a population
         self.population = self._blank(settings.population)
-        self.archive = new_archive(self._blank(0))
+        self.archive = new_archive(self._blank(0), settings.population)
 
     @property
     def history(self) -> NDArray[Any]:
@@ -86,8 +73,8 @@ class Search:
 
     def start_from(self, population: Scored, archive: Scored) -> None:
         """Begin with these networks in place of random ones."""
-        self.population = population.take(np.arange(population.networks.size))  # a copy
-        self.archive = new_archive(archive)
+        self.population = population.copy()
+        self.archive = new_archive(archive, self._settings.population)
         self._generation = 0
 
     def advance(self, should_pause: Callable[[], bool]) -> bool:
@@ -102,14 +89,13 @@ class Search:
         scratch = new_scratch(trials.networks)
         work = Workspace(trials, pending, new_ranking(size), scratch, new_stream())
         while True:
+            self.archive = self.archive.with_room(size)
             history = self._history[: self._generation + self._stride + 1]
             state = self.population, self.archive, history, self._generation
             self._generation = evolve(*state, self._patterns, self._rules, work)
-            if self.archive.is_full:
-                self.archive = new_archive(self.archive.members)
-            elif self._has_ended():
+            if self._has_ended():
                 return True
-            elif should_pause():
+            if should_pause():
                 return False
 
     def _has_ended(self) -> bool:

@@ -62,7 +62,7 @@ def _switch_on(network: Networks, unit: int, kind: int, stream: Stream) -> None:
 
 @inline
 def _remove_unit(network: Networks, unit: int, last: int) -> None:
-    hidden, output, kinds = network
+    hidden, output, kinds, _ = network
     for source in range(hidden.shape[1]):
         hidden[unit, source] = hidden[last, source]
         hidden[last, source] = 0
@@ -92,7 +92,7 @@ def _has_other_source(weights: Floats, source: int) -> bool:
 @step
 def randomise(network: Networks, kind: int, stream: Stream) -> None:
     """Overwrite a network with a random one that uses at most half of its units."""
-    hidden, output, kinds = network
+    hidden, output, kinds, _ = network
     hidden[:] = 0
     output[:] = 0
     kinds[:] = OFF
@@ -137,7 +137,7 @@ def _delete_node(network: Networks, stream: Stream) -> bool:
 
 @inline
 def _fuse_nodes(network: Networks, stream: Stream) -> bool:
-    hidden, output, _ = network
+    hidden, output = network.hidden, network.output
     n_units = units_on(network)
     if n_units <= _fewest_units(network):
         return False
@@ -191,7 +191,7 @@ def _change_layer(
 
 @inline
 def _change_links(network: Networks, adding: bool, stream: Stream) -> bool:
-    hidden, output, _ = network
+    hidden, output = network.hidden, network.output
     n_units = units_on(network)
     into_units = _change_layer(hidden[:n_units], hidden.shape[1] - 1, np.False_, adding, stream)
     return _change_layer(output, n_units, np.True_, adding, stream) or into_units

@@ -78,6 +78,10 @@ class Method(BaseModel):
     def plan(self, run: Run) -> Plan: ...
 
     @abstractmethod
+    def check(self, dataset: Dataset, split: Split) -> None:
+        """Raise `InputError` if the run on this split is bound to fail."""
+
+    @abstractmethod
     def cost(self, dataset: Dataset) -> float:
         """Roughly, the multiply-adds in one run, if it does not stop early."""
 
@@ -104,10 +108,11 @@ class Method(BaseModel):
 
     @property
     def settings(self) -> dict[str, Any]:
-        return self.model_dump(exclude={"label", "vary"})
+        """As JSON holds them."""
+        return self.model_dump(mode="json", exclude={"label", "vary"}, fallback=str)
 
     def changed(self, **settings: Any) -> Self:
-        return self.model_validate(self.model_dump() | settings)
+        return self.model_validate(dict(self) | settings)
 
     def variants(self) -> dict[str, Self]:
         """Each combination of the grid's values, by a name such as `neu=3 gen=120 alpha2=1.0`."""

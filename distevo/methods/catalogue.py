@@ -1,12 +1,23 @@
 """The methods, by the names that users give."""
 
+from distevo.methods.backprop import Backprop
 from distevo.methods.base import Method
 from distevo.methods.ea import Baseline
 from distevo.methods.edd import Edd
+from distevo.methods.mpann import Mpann
+from distevo.methods.pareto import ParetoEs
 from distevo.methods.tsea import Tsea
 from distevo.methods.tseafs import Tseafs
 
-METHODS: dict[str, type[Method]] = {"ea": Baseline, "edd": Edd, "tsea": Tsea, "tseafs": Tseafs}
+METHODS: dict[str, type[Method]] = {
+    "ea": Baseline,
+    "edd": Edd,
+    "tsea": Tsea,
+    "tseafs": Tseafs,
+    "pareto-es": ParetoEs,
+    "mpann": Mpann,
+    "backprop": Backprop,
+}
 
 
 def settings_of(method: type[Method]) -> set[str]:

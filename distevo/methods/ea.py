@@ -2,63 +2,38 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from distevo.data.splits import Rows, Split
 from distevo.data.table import Dataset
-from distevo.evolution.search import CANDIDATES_PER_FOUNDER, Search, generation_cost, unpack
+from distevo.evolution.archive import unpack
+from distevo.evolution.search import CANDIDATES_PER_FOUNDER, Search, generation_cost
 from distevo.evolution.settings import Settings
 from distevo.methods.base import Method, Plan, Run
+from distevo.methods.conclusion import conclude
+from distevo.methods.objective import Objective
 from distevo.methods.problem import Problem
-from distevo.methods.record import Arrays, named
+from distevo.methods.record import Arrays, history_table, named
+
+_SERIES_VALIDATION = 0.25
+"""A forecast's intervals need held-out errors."""
 
 
-@dataclass(frozen=True, eq=False)
-class Evolve:
-    """Evolve one population, and conclude the run with its archive."""
-
-    run: Run
-    settings: Settings
-    stage: str = "main"
-    columns: NDArray[np.intp] | None = None
-    """The features to use, if not all."""
-    start: Arrays | None = None
-    """A population and an archive to begin with, in place of random networks."""
-
-    def work(
-        self, dataset: Dataset, state: Arrays | None, should_pause: Callable[[], bool]
-    ) -> tuple[bool, Arrays]:
-        problem = Problem(dataset, self.run.split, self.settings.unit, self.columns)
-        key = self.run.key(self.stage)
-        search = Search(self.settings, key, problem.patterns(np.float32), problem.n_classes)
-        if state is not None:
-            search.restore(state)
-        elif self.start is not None:
-            search.start_from(unpack("population", self.start), unpack("archive", self.start))
-        if not search.advance(should_pause):
-            return False, search.save()
-        return True, self.result(problem, search) | self._history(search.history)
-
-    def result(self, problem: Problem, search: Search) -> Arrays:
-        return problem.conclude(search.archive.members.networks)
-
-    def _history(self, history: NDArray[Any]) -> Arrays:
-        kept = ("evaluations", "best_loss", "best_connections", "mean_fitness", "alpha1", "alpha2")
-        columns = {name: history[name].copy() for name in kept}
-        columns["generation"] = np.arange(len(history))
-        columns["stage"] = np.full(len(history), self.stage.encode())
-        totals = {"generations": len(history) - 1, "evaluations": int(history["evaluations"][-1])}
-        return named("history", columns) | named("runs", totals)
-
-
-class Baseline(Method, Settings):
+class Baseline(Method, Settings, Objective):
     shown: ClassVar[tuple[str, ...]] = ("neu", "gen", "alpha2")
 
     @property
     def default_label(self) -> str:
         return self.name + ("sig" if self.unit == "sigmoid" else "")
+
+    def problem(self, dataset: Dataset, split: Split, columns: Rows | None = None) -> Problem:
+        validation = 0.0 if dataset.series is None else _SERIES_VALIDATION
+        return Problem(dataset, split, self, self.unit, validation, columns)
+
+    def check(self, dataset: Dataset, split: Split) -> None:
+        self.problem(dataset, split)
 
     def plan(self, run: Run) -> Plan:
         (record,) = yield [Evolve(run, self)]
@@ -66,16 +41,51 @@ class Baseline(Method, Settings):
 
     def cost(self, dataset: Dataset) -> float:
         table = dataset.features
-        each = generation_cost(self, table.n_rows, table.n_inputs, len(dataset.classes))
+        each = generation_cost(self, table.n_rows, table.n_inputs, dataset.n_outputs)
         return each * (self.gen + CANDIDATES_PER_FOUNDER)
 
     def memory(self, dataset: Dataset) -> int:
         return (
-            4
-            * self.population
-            * (self.neu + 1)
-            * (dataset.features.n_inputs + len(dataset.classes))
+            4 * self.population * (self.neu + 1) * (dataset.features.n_inputs + dataset.n_outputs)
         )
 
     def miniature(self) -> Self:
-        return self.changed(population=4, gen=1, neu=1, alpha1=1, alpha2=1, vary={})
+        return type(self)(name=self.name, population=4, gen=1, neu=1, vary={})
+
+
+@dataclass(frozen=True, eq=False)
+class Evolve:
+    """Evolve one population, and conclude the run with its archive."""
+
+    run: Run
+    method: Baseline
+    stage: str = "main"
+    columns: Rows | None = None
+    """The features to use, if not all."""
+    start: Arrays | None = None
+    """A population and an archive to begin with, in place of random networks."""
+
+    def work(
+        self, dataset: Dataset, state: Arrays | None, should_pause: Callable[[], bool]
+    ) -> tuple[bool, Arrays]:
+        problem = self.method.problem(dataset, self.run.split, self.columns)
+        key = self.run.key(self.stage)
+        search = Search(self.method, key, problem.patterns(problem.train), problem.n_outputs)
+        if state is not None:
+            search.restore(state)
+        elif self.start is not None:
+            search.start_from(unpack("population", self.start), unpack("archive", self.start))
+        if not search.advance(problem.guarded(should_pause)):
+            return False, search.save()
+        problem.check()
+        history = search.history
+        kept = ("evaluations", "best_complexity", "mean_fitness", "alpha1", "alpha2")
+        columns = {"best_loss": history["best_loss"] * problem.loss_unit} | {
+            c: history[c] for c in kept
+        }
+        totals = {"generations": len(history) - 1, "evaluations": int(history["evaluations"][-1])}
+        course = history_table(self.stage, np.arange(len(history)), **columns)
+        return True, self.result(problem, search) | course | named("runs", totals)
+
+    def result(self, problem: Problem, search: Search) -> Arrays:
+        return conclude(problem, search.archive.members.networks)

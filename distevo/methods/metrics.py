@@ -1,4 +1,4 @@
-"""How well predicted probabilities fit held-out labels.
+"""How well predictions fit held-out rows.
 
 These equal scikit-learn's metrics, whose input checks alone outlast a small task.
 """
@@ -6,6 +6,8 @@ These equal scikit-learn's metrics, whose input checks alone outlast a small tas
 import numpy as np
 from numpy.typing import NDArray
 
+from distevo.data.table import Dataset
+from distevo.methods.record import Arrays, named
 from distevo.network.networks import Floats
 
 
@@ -30,3 +32,30 @@ def classification_metrics(labels: NDArray[np.integer], probabilities: Floats) -
         "log_loss": -np.log(np.maximum(of_true_class, np.finfo(np.float64).eps)).mean(),
         "auc": float(np.mean(areas)) if areas else np.nan,
     }
+
+
+def regression_metrics(targets: Floats, predictions: Floats) -> dict[str, float]:
+    errors = predictions - targets
+    mse, variance = np.square(errors).mean(), targets.var()
+    r2 = 1 - mse / variance if variance else np.nan
+    return {"rmse": np.sqrt(mse), "mae": np.abs(errors).mean(), "r2": r2}
+
+
+def assess_predictions(
+    dataset: Dataset, rows: NDArray[np.intp], predictions: Floats, classes: NDArray[np.integer]
+) -> Arrays:
+    """The tables `test` and `probabilities`, and the metrics in `runs`. A classifier's predictions
+    have a column for each of `classes`, those that it was trained on."""
+    if len(rows) == 0:
+        return {}
+    labels = dataset.labels[rows]
+    record: Arrays = {"test/row": rows, "test/label": labels, "test/predicted": predictions}
+    if dataset.classes:
+        probabilities = np.zeros((len(rows), len(dataset.classes)))
+        probabilities[:, classes] = predictions
+        record["test/predicted"] = probabilities.argmax(axis=1)
+        record["probabilities/value"] = probabilities.ravel()
+        metrics = classification_metrics(labels, probabilities)
+    else:
+        metrics = regression_metrics(labels, predictions)
+    return record | named("runs", {f"test_{name}": float(v) for name, v in metrics.items()})

@@ -1,20 +1,29 @@
-"""A data set as one run sees it: split, encoded from its training rows, and ready to be scored."""
+"""A data set as one run sees it: split, encoded without its test rows, and ready to be scored."""
 
-from typing import Literal
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from distevo.data.encoding import fit_encoding
-from distevo.data.splits import Split
-from distevo.data.table import Dataset
+from distevo.data.encoding import Anchoring, Scaling, fit_encoding, fit_target
+from distevo.data.series import TARGET
+from distevo.data.splits import Rows, Split
+from distevo.data.table import Dataset, Values
+from distevo.data.trend import choose_anchoring
 from distevo.errors import InputError
-from distevo.evolution.archive import non_dominated
-from distevo.methods.metrics import classification_metrics
-from distevo.methods.record import Arrays, describe_networks, model_of, named
-from distevo.network.loss import Patterns, new_patterns, score_all
-from distevo.network.model import tile_rows
-from distevo.network.networks import Networks
+from distevo.methods.objective import LOSSES, Objective, UserLoss
+from distevo.network.model import Model, softmax, tile_rows
+from distevo.network.networks import Floats, Networks
+from distevo.network.patterns import (
+    DIRECTIONAL,
+    QUANTILE,
+    Callback,
+    Patterns,
+    in_tiles,
+    new_patterns,
+)
 
 
 class Problem:
@@ -22,60 +31,121 @@ class Problem:
         self,
         dataset: Dataset,
         split: Split,
-        unit: Literal["product", "sigmoid"],
-        columns: NDArray[np.intp] | None = None,
+        objective: Objective,
+        scaling: Scaling,
+        validation: float = 0.0,
+        columns: Rows | None = None,
     ) -> None:
-        self._dataset = dataset
-        self._train, self._test = split.rows(dataset)
-        self._columns = np.arange(len(dataset.features.names)) if columns is None else columns
-        self._encoding = fit_encoding(dataset.features, self._train, self._columns, unit)
-        # A class that only test rows have must not shape the network.
-        self._classes, self._labels = np.unique(dataset.labels[self._train], return_inverse=True)
-        if len(self._classes) < 2:
-            raise InputError("its training rows are all of one class. Give rows of two or more.")
-        if len(self._encoding.column) == 0:
+        """`validation` is the method's share, for an objective that names none."""
+        self.dataset, self._objective = dataset, objective
+        self.loss = objective.loss_for(bool(dataset.classes))
+        self.seen, self.test = split.rows(dataset)
+        """All that the run may learn from, and the rest."""
+        share = validation if objective.validation is None else objective.validation
+        self.train, self.validation = split.set_aside(dataset, self.seen, share)
+        table, labels = dataset.features, dataset.labels[self.seen]
+        if len(np.unique(labels)) < 2:
+            raise InputError(
+                "its training rows all have the same target. Give rows of two or more."
+            )
+        self.columns = np.arange(len(table.names)) if columns is None else columns
+        self.anchoring = self._choose_anchoring()
+        self.encoding = fit_encoding(table, self.seen, self.columns, scaling, self.anchoring)
+        if len(self.encoding.column) == 0:
             raise InputError("no feature varies among its training rows. Add one that does.")
+        # A class that only test rows have must not shape the network.
+        self.classes = np.unique(labels) if dataset.classes else np.zeros(0, np.int32)
+        self.target = (
+            None if dataset.classes else fit_target(table, self.seen, labels, self.anchoring)
+        )
+        self._callbacks: list[Callback] = []
+
+    def _choose_anchoring(self) -> Anchoring:
+        if (series := self.dataset.series) is None:
+            return Anchoring()
+        lags = self.dataset.features.values[: series.n_target_lags, self.seen]
+        targets, times = self.dataset.labels[self.seen], series.times[self.seen]
+        return choose_anchoring(series.trend, lags, targets, times)
 
     @property
-    def n_classes(self) -> int:
-        return len(self._classes)
+    def n_inputs(self) -> int:
+        return len(self.encoding.column)
 
-    def patterns(self, dtype: DTypeLike) -> Patterns:
-        tiles = tile_rows(self._encoding, self._dataset.features, self._train, dtype)
-        return new_patterns(tiles, self._labels)
+    @property
+    def n_outputs(self) -> int:
+        return max(1, len(self.classes) - 1)
 
-    def conclude(self, archive: Networks) -> Arrays:
-        """The record of a search: its front by float64 loss, and the tests of its best member."""
-        archive = archive.astype(np.float64)
-        scores = score_all(archive, self.patterns(np.float64))
-        front = non_dominated(scores)
-        record = {
-            "archive/train_loss": scores.loss[front],
-            "archive/connections": scores.connections[front],
-            "classes/label": self._classes,
-            "selected/column": self._columns,
-            **describe_networks(archive.take(front), self._encoding),
-            **named("inputs", self._encoding._asdict()),
-        }
-        best = len(front) - 1
-        sizes = ("train_loss", "connections", "hidden", "inputs_used")
-        summary = {name: record[f"archive/{name}"][best].item() for name in sizes}
-        summary |= {"model": best, "features": len(self._columns)}
-        return record | named("runs", summary) | self._test_member(record, best)
+    @cached_property
+    def loss_unit(self) -> float:
+        """What the kernels' losses, which are about 1 for a poor network, are multiplied by."""
+        if isinstance(self.loss, UserLoss):
+            size = abs(self._user_loss(self.train)(np.zeros((self.n_outputs, len(self.train)))))
+            return size if 0 < size < np.inf else 1.0
+        return self.target.scale ** LOSSES[self.loss][1] if self.target else 1.0
 
-    def _test_member(self, record: Arrays, member: int) -> Arrays:
-        if len(self._test) == 0:
-            return {}
-        table, classes = self._dataset.features, self._dataset.classes
-        model = model_of(record, member, table.names, table.levels, classes)
-        probabilities = np.zeros((len(self._test), len(classes)))
-        probabilities[:, self._classes] = model.probabilities(table, self._test)
-        labels = self._dataset.labels[self._test]
-        metrics = classification_metrics(labels, probabilities)
-        return {
-            "test/row": self._test,
-            "test/label": labels,
-            "test/predicted": probabilities.argmax(axis=1),
-            "probabilities/value": probabilities.ravel(),
-            **{f"runs/test_{name}": float(value) for name, value in metrics.items()},
-        }
+    def model(self, network: Networks) -> Model:
+        """A batch of one network, made to read the data set's table."""
+        table, names = self.dataset.features, tuple(self.dataset.classes[c] for c in self.classes)
+        plain = network.expressed().astype(np.float64)
+        return Model(table.names, table.levels, self.encoding, plain, names, self.target)
+
+    def labels(self, rows: Rows) -> Values:
+        """What the network should output, or the class's place; NaN where it cannot."""
+        labels = self.dataset.labels[rows]
+        if self.target is None:
+            return np.where(
+                np.isin(labels, self.classes), self.classes.searchsorted(labels), np.nan
+            )
+        return self.target.to_outputs(labels, self.target.anchors(self.dataset.features, rows))
+
+    def patterns(self, rows: Rows, dtype: DTypeLike = np.float32, smooth: bool = False) -> Patterns:
+        """`rows` under the run's loss. With `smooth`, one that has no gradient gives way to the
+        default loss."""
+        loss = self.loss
+        if smooth and (isinstance(loss, UserLoss) or LOSSES[loss][0] == DIRECTIONAL):
+            loss = Objective().loss_for(self.target is None)
+        kind = LOSSES[loss][0] if isinstance(loss, str) else DIRECTIONAL
+        parameter = self._objective.quantile if kind == QUANTILE else self._objective.huber
+        weights = None if self.dataset.weights is None else self.dataset.weights[rows]
+        tiles = tile_rows(self.encoding, self.dataset.features, rows, dtype)
+        relative = None if weights is None else weights / weights.mean()
+        patterns = new_patterns(tiles, self.labels(rows), kind, parameter, relative)
+        if isinstance(loss, UserLoss):
+            function, unit = self._user_loss(rows), self.loss_unit
+            callback = Callback(lambda f: function(f) / unit, patterns, self.n_outputs, len(rows))
+            self._callbacks.append(callback)
+            return callback.patterns
+        if kind == DIRECTIONAL:
+            return patterns._replace(references=in_tiles(self._no_change(rows), tiles))
+        return patterns
+
+    def guarded(self, should_pause: Callable[[], bool]) -> Callable[[], bool]:
+        """`should_pause`, which also raises what a user's loss has raised inside a kernel."""
+
+        def ask() -> bool:
+            self.check()
+            return should_pause()
+
+        return ask
+
+    def check(self) -> None:
+        for callback in self._callbacks:
+            callback.check()
+
+    def _no_change(self, rows: Rows) -> Values:
+        """The output that predicts a series' last value, or else zero."""
+        assert self.target is not None
+        table = self.dataset.features
+        last = np.zeros(len(rows)) if self.dataset.series is None else table.values[TARGET, rows]
+        return self.target.to_outputs(last, self.target.anchors(table, rows))
+
+    def _user_loss(self, rows: Rows) -> Callable[[Floats], float]:
+        assert isinstance(self.loss, UserLoss)
+        function, target, weights = self.loss.function, self.target, self.dataset.weights
+        extras = {} if weights is None else {"sample_weight": weights[rows]}
+        y: NDArray[Any] = self.dataset.labels[rows] if target else self.labels(rows).astype(int)
+        y.flags.writeable = False
+        if target is None:
+            return lambda outputs: float(function(y, softmax(outputs), **extras))
+        anchors = target.anchors(self.dataset.features, rows)
+        return lambda outputs: float(function(y, target.to_targets(outputs[0], anchors), **extras))

@@ -10,12 +10,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from distevo.data.encoding import Encoding
+from distevo.data.encoding import NO_ANCHOR, Encoding, TargetScale
 from distevo.network.model import Model
 from distevo.network.networks import OFF, Networks
 
 Arrays = dict[str, Any]
 """Arrays and numbers by name: what tasks return, checkpoints hold and the store takes."""
+
+MODEL_TABLES = ("archive", "units", "links", "inputs", "classes", "target")
+"""What `model_of` reads."""
 
 
 def named(table: str, columns: Mapping[str, Any]) -> Arrays:
@@ -27,23 +30,38 @@ def columns_of(table: str, arrays: Mapping[str, Any]) -> Arrays:
     return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
 
 
+def history_table(stage: str, generations: NDArray[Any], **columns: NDArray[Any]) -> Arrays:
+    """Rows of the table `history`. A column that a method has no use for is NaN."""
+    absent = dict.fromkeys(("mean_fitness", "alpha1", "alpha2"), np.full(len(generations), np.nan))
+    known = {"stage": np.full(len(generations), stage.encode()), "generation": generations}
+    return named("history", absent | known | {name: a.copy() for name, a in columns.items()})
+
+
+def stacked(table: str, records: Sequence[Mapping[str, Any]]) -> Arrays:
+    """One table's rows from all of `records`, in order."""
+    names = (f"{table}/{column}" for column in columns_of(table, records[-1]))
+    return {name: np.concatenate([record[name] for record in records]) for name in names}
+
+
 def describe_networks(networks: Networks, encoding: Encoding) -> Arrays:
-    """The tables `units` and `links`, and the sizes in `archive`. The units that are on must come
-    first in each network, and the others have no links."""
-    hidden, output, kinds = networks
-    n_inputs, n_units = len(encoding.column), (kinds != OFF).sum(axis=1)
-    member1, unit, source1 = np.nonzero(hidden)
-    member2, node, source2 = np.nonzero(output)
-    order = np.argsort(np.r_[member1, member2], kind="stable")
-    reads = np.zeros((networks.size, 1 + encoding.column.max(initial=0)), bool)
-    reads[member1[source1 > 0], encoding.column[source1[source1 > 0] - 1]] = True
+    """The tables `units` and `links`, and the sizes in `archive`, of expressed networks."""
+    hidden, output, kinds, _ = networks
+    width, n_inputs, n_units = kinds.shape[1], len(encoding.column), (kinds != OFF).sum(axis=1)
+    in_node_order = np.r_[0, 1 + width : 1 + width + n_inputs, 1 : 1 + width]
+    weights = np.hstack([np.pad(hidden, ((0, 0), (0, 0), (0, width))), output[:, :, in_node_order]])
+    member, node, source = np.nonzero(weights)
+    node = np.where(node < width, node, node - width + n_units[member])
+    reads = np.zeros((networks.size, 2 + max(encoding.column.max(), encoding.anchor.max())), bool)
+    reader, read = np.nonzero(weights[:, :, 1 : 1 + n_inputs].any(axis=1))
+    reads[reader, encoding.column[read]] = reads[reader, encoding.anchor[read]] = True
     return {
+        "archive/connections": np.bincount(member, minlength=networks.size),
         "archive/hidden": n_units,
-        "archive/inputs_used": reads.sum(axis=1),
+        "archive/inputs_used": reads[:, :NO_ANCHOR].sum(axis=1),
         "units/kind": kinds[kinds != OFF],
-        "links/source": np.r_[source1, np.where(source2 > 0, n_inputs + source2, 0)][order],
-        "links/target": 1 + n_inputs + np.r_[unit, n_units[member2] + node][order],
-        "links/weight": np.r_[hidden[hidden != 0], output[output != 0]][order],
+        "links/source": source.astype(np.int32),
+        "links/target": (1 + n_inputs + node).astype(np.int32),
+        "links/weight": weights[weights != 0],
     }
 
 
@@ -52,18 +70,17 @@ def _share_of(member: int, counts: NDArray[np.integer]) -> slice:
     return slice(start, start + counts[member])
 
 
-def network_of(record: Mapping[str, Any], member: int) -> Networks:
-    """One member of a run's archive, as a batch of one in float64."""
+def _network_of(record: Mapping[str, Any], member: int) -> Networks:
     kinds = record["units/kind"][_share_of(member, record["archive/hidden"])]
     links = _share_of(member, record["archive/connections"])
     first_unit = 1 + len(record["inputs/column"])
-    n_outputs = len(record["classes/label"]) - 1
+    n_outputs = max(1, len(record["classes/label"]) - 1)
     weights = np.zeros((len(kinds) + n_outputs, first_unit + len(kinds)))
     targets = record["links/target"][links] - first_unit
     weights[targets, record["links/source"][links]] = record["links/weight"][links]
-    into_units, into_outputs = weights[: len(kinds)], weights[len(kinds) :]
-    output = np.hstack([into_outputs[:, :1], into_outputs[:, first_unit:]])
-    return Networks(into_units[None, :, :first_unit].copy(), output[None], kinds[None].copy())
+    hidden = weights[: len(kinds), :first_unit]
+    output = weights[len(kinds) :, np.r_[0, first_unit : weights.shape[1], 1:first_unit]]
+    return Networks._make(a[None].copy() for a in (hidden, output, kinds, np.zeros(0, np.int8)))
 
 
 def model_of(
@@ -74,10 +91,12 @@ def model_of(
     classes: Sequence[str],
 ) -> Model:
     """One member of a run's archive, given the columns and classes of the run's data set."""
+    target = {} if classes else columns_of("target", record)
     return Model(
         tuple(columns),
         tuple(None if names is None else tuple(names) for names in levels),
         Encoding(**columns_of("inputs", record)),
-        network_of(record, member),
+        _network_of(record, member),
         tuple(classes[label] for label in record["classes/label"]),
+        TargetScale(**{name: cells.item() for name, cells in target.items()}) if target else None,
     )

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distevo.data.table import Dataset
-from distevo.evolution.archive import join, non_dominated
-from distevo.evolution.search import Search, pack, unpack
+from distevo.evolution.archive import join, pack, unpack
+from distevo.evolution.search import Search
 from distevo.methods.base import Plan, Run
 from distevo.methods.ea import Baseline, Evolve
 from distevo.methods.problem import Problem
-from distevo.methods.record import Arrays, columns_of
+from distevo.methods.record import Arrays, stacked
 
 
 class FirstStage(Evolve):
@@ -40,17 +40,17 @@ class Tsea(Baseline):
         population = join([unpack("population", first) for first in firsts])
         archive = join([unpack("archive", first) for first in firsts])
         start = pack("population", population.take(slice(self.population)))
-        start |= pack("archive", archive.take(non_dominated(archive.scores)))
+        start |= pack("archive", archive.front())
         (record,) = yield [Evolve(run, final, "main", columns, start)]
 
-        record["runs/generations"] += narrow.gen
         spent = sum(first["runs/evaluations"] for first in firsts)
-        record["runs/evaluations"] += spent
-        record["history/evaluations"] = record["history/evaluations"] + spent
-        for column in columns_of("history", record):
-            name = f"history/{column}"
-            record[name] = np.concatenate([result[name] for result in (*firsts, record)])
-        return record
+        earlier = {
+            "runs/generations": narrow.gen,
+            "runs/evaluations": spent,
+            "history/evaluations": spent,
+        }
+        record = record | {name: record[name] + amount for name, amount in earlier.items()}
+        return record | stacked("history", [*firsts, record])
 
     def cost(self, dataset: Dataset) -> float:
         return sum(Baseline.cost(stage, dataset) for stage in self._stages())

@@ -7,6 +7,7 @@ from typing import ClassVar
 from distevo.data.filters import FilterName, select_columns
 from distevo.data.splits import Split
 from distevo.data.table import Dataset
+from distevo.errors import InputError
 from distevo.methods.base import Plan, Run
 from distevo.methods.record import Arrays
 from distevo.methods.tsea import Tsea
@@ -35,6 +36,14 @@ class Tseafs(Tsea):
     @property
     def n_tasks(self) -> int:
         return 1 + super().n_tasks
+
+    def check(self, dataset: Dataset, split: Split) -> None:
+        if not dataset.classes:
+            raise InputError(
+                f"its target {dataset.target!r} is continuous, and the filters of `tseafs` need "
+                'classes. Use `tsea`, or set `task` to "classification".'
+            )
+        super().check(dataset, split)
 
     def plan(self, run: Run) -> Plan:
         (selected,) = yield [Select(self.filter, run.split)]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from distevo.compiled import inline, kernel
+from distevo.compiled import inline, kernel, step
 from distevo.network.lanes import (
     LANES,
     Lanes,
@@ -52,31 +52,34 @@ def new_scratch(networks: Networks) -> Scratch:
 
 
 @inline
-def _append_links(weights: Floats, scratch: Scratch, end: np.uint64) -> np.uint64:
+def _append_links(
+    weights: Floats, switches: NDArray[np.int8], scratch: Scratch, end: np.uint64
+) -> np.uint64:
+    all_on = len(switches) == 0
     for source in range(len(weights)):
         # Without a branch: an absent link is overwritten by the next.
         scratch.sources[end] = source
         scratch.weights[end] = weights[source]
-        end += np.uint64(weights[source] != 0)
+        end += np.uint64((weights[source] != 0) & (all_on or switches[source] != 0))
     return end
 
 
 @inline
 def list_links(network: Networks, scratch: Scratch) -> int:
     """Prepare `scratch` for one network, and count its connections, biases included."""
-    hidden, output, kinds = network
+    hidden, output, kinds, switches = network
     n_units = len(kinds)
     end = np.uint64(0)
     unlisted = 0
     for unit in range(n_units):
         if kinds[unit] != OFF:
-            end = _append_links(hidden[unit, 1:], scratch, end)
+            end = _append_links(hidden[unit, 1:], switches, scratch, end)
             unlisted += hidden[unit, 0] != 0
             for node in range(len(output)):
                 unlisted += output[node, 1 + unit] != 0
         scratch.starts[1 + unit] = end
     for node in range(len(output)):
-        end = _append_links(output[node, 1 + n_units :], scratch, end)
+        end = _append_links(output[node, 1 + n_units :], switches, scratch, end)
         unlisted += output[node, 0] != 0
         scratch.starts[1 + n_units + node] = end
     return np.int64(end) + unlisted  # type: ignore[return-value]
@@ -112,14 +115,19 @@ def output_of(network: Networks, node: int, tile: Floats, scratch: Scratch) -> L
     return weighted
 
 
-@kernel
-def _forward(networks: Networks, tiles: Floats, scratch: Scratch, outputs: Floats) -> None:
-    network = member(networks, 0)
+@step
+def write_outputs(network: Networks, tiles: Floats, scratch: Scratch, outputs: Floats) -> None:
+    """Fill `outputs`, of shape (outputs, tiles, LANES)."""
     list_links(network, scratch)
     for tile in range(len(tiles)):
         activate_units(network, tiles[tile], scratch)
         for node in range(len(outputs)):
             store(outputs[node], tile, output_of(network, node, tiles[tile], scratch))
+
+
+@kernel
+def _forward(networks: Networks, tiles: Floats, scratch: Scratch, outputs: Floats) -> None:
+    write_outputs(member(networks, 0), tiles, scratch, outputs)
 
 
 def forward(networks: Networks, tiles: Floats, n_rows: int) -> Floats:

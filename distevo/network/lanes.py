@@ -31,6 +31,8 @@ _EXP_SERIES = {
     32: (1.0, 0.999999705, 0.499991462, 0.166676401, 0.0418983897, 0.00829022759),
     64: tuple(1 / math.factorial(power) for power in range(13)),
 }
+# 2 atanh(s) / s, in powers of s^2.
+_ATANH_SERIES = {w: tuple(2 / (2 * k + 1) for k in range(n)) for w, n in ((32, 4), (64, 10))}
 
 
 class LanesType(types.Type):
@@ -103,6 +105,12 @@ class _Emitter:
             vector = combine(*(self.pick(vector, p) for p in (positions[:half], positions[half:])))
         return self.builder.extract_element(vector, ir.IntType(32)(0))
 
+    def polynomial(self, coefficients: tuple[float, ...], x: ir.Value) -> ir.Value:
+        value, *lower = map(self.constant, reversed(coefficients))
+        for coefficient in lower:
+            value = self.multiply_add(value, x, coefficient)
+        return value
+
     def exp(self, x: ir.Value) -> ir.Value:
         """exp(x) = 2^n exp(r), with n the integer nearest to x / ln 2."""
         builder = self.builder
@@ -110,23 +118,33 @@ class _Emitter:
         rounder = self.constant(1.5 * 2.0**self.mantissa_bits)
         rounded = self.multiply_add(x, self.constant(1 / math.log(2)), rounder)
         r = self.multiply_add(builder.fsub(rounded, rounder), self.constant(-math.log(2)), x)
-        series, *coefficients = map(self.constant, reversed(_EXP_SERIES[self.width]))
-        for coefficient in coefficients:
-            series = self.multiply_add(series, r, coefficient)
+        series = self.polynomial(_EXP_SERIES[self.width], r)
         n = builder.shl(builder.bitcast(rounded, self.integers), self.integer(self.mantissa_bits))
         return builder.bitcast(builder.add(builder.bitcast(series, self.integers), n), self.vector)
+
+    def split(self, x: ir.Value) -> tuple[ir.Value, ir.Value]:
+        """Positive lanes as (m, n), meaning m 2^n, with m within a factor of sqrt(2) of 1."""
+        builder, shift = self.builder, self.integer(self.mantissa_bits)
+        bits = builder.bitcast(x, self.integers)
+        least = builder.bitcast(self.constant(math.sqrt(0.5)), self.integers)
+        n = builder.ashr(builder.sub(bits, least), shift)
+        return builder.bitcast(builder.sub(bits, builder.shl(n, shift)), self.vector), n
+
+    def log(self, x: ir.Value) -> ir.Value:
+        """ln(m 2^n) = 2 atanh((m - 1) / (m + 1)) + n ln 2."""
+        builder, one = self.builder, self.constant(1.0)
+        m, n = self.split(x)
+        s = builder.fdiv(builder.fsub(m, one), builder.fadd(m, one))
+        series = self.polynomial(_ATANH_SERIES[self.width], builder.fmul(s, s))
+        whole = builder.fmul(builder.sitofp(n, self.vector), self.constant(math.log(2)))
+        return self.multiply_add(series, s, whole)
 
     def product(self, x: ir.Value) -> list[ir.Value]:
         """The product of the lanes as (m, n), meaning m 2^n, which cannot overflow."""
         builder = self.builder
-        bits = builder.bitcast(x, self.integers)
-        one, shift = builder.bitcast(self.constant(1.0), self.integers), self.mantissa_bits
-        exponents = builder.ashr(builder.sub(bits, one), self.integer(shift))
-        mantissas = builder.or_(builder.and_(bits, self.integer(2**shift - 1)), one)
-        return [
-            self.fold(builder.fmul, builder.bitcast(mantissas, self.vector)),
-            builder.sitofp(self.fold(builder.add, exponents), self.vector.element),
-        ]
+        m, n = self.split(x)
+        exponent = builder.sitofp(self.fold(builder.add, n), self.vector.element)
+        return [self.fold(builder.fmul, m), exponent]
 
 
 def _lanewise(emit: Callable[..., ir.Value], *kinds: types.Type, returns: Any = None) -> Any:
@@ -210,6 +228,16 @@ def minimum(_: Any, a: Any, b: Any) -> Any:
 @intrinsic
 def where_equal(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return _lanewise(lambda emitter, *rest: emitter.choose("==", *rest), a, b, then, otherwise)
+
+
+@intrinsic
+def where_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    return _lanewise(lambda emitter, *rest: emitter.choose("<", *rest), a, b, then, otherwise)
+
+
+@intrinsic
+def log(_: Any, x: Any) -> Any:
+    return _lanewise(_Emitter.log, x)
 
 
 @intrinsic

@@ -1,4 +1,5 @@
-"""Cross-entropy under a softmax whose last class has the output zero (paper T, eqs. 1 and 2)."""
+"""The losses and their slopes. Cross-entropy is under a softmax whose last class has the output
+zero (paper T, equations 1 and 2)."""
 
 import math
 from typing import NamedTuple
@@ -14,13 +15,13 @@ from distevo.network.forward import (
     list_links,
     new_scratch,
     output_of,
+    write_outputs,
 )
 from distevo.network.lanes import (
-    LANES,
     Lanes,
-    aligned_zeros,
     exp,
     load,
+    log,
     maximum,
     minimum,
     product,
@@ -28,41 +29,42 @@ from distevo.network.lanes import (
     store,
     total,
     where_equal,
+    where_less,
 )
 from distevo.network.networks import Floats, Networks, member
+from distevo.network.patterns import (
+    CALLBACK,
+    CROSS_ENTROPY,
+    DIRECTIONAL,
+    HUBER,
+    QUANTILE,
+    SQUARED,
+    WEIGHTED_CROSS_ENTROPY,
+    Patterns,
+    call_back,
+)
 
-_PADDING = -1.0
-"""The label of the lanes that fill the last tile."""
-
-_BLOCK = 12
+BLOCK = 12
 """Tiles that stay in cache while every network is scored on them. A product of this many softmax
 denominators, each at most the number of classes, fits in float32 for up to 1,600 classes."""
 
+WORST_LOSS = 1e30
+"""No loss is greater, or NaN."""
+_WORST_ERROR = math.sqrt(WORST_LOSS)
 
-class Patterns(NamedTuple):
-    """Training rows, laid out for the kernels."""
-
-    tiles: Floats
-    """(tiles, inputs, LANES)"""
-    labels: Floats
-    """(tiles, LANES)"""
-    n_rows: int
+DIRECTIONAL_ERROR_WEIGHT = 0.1
+"""Without some absolute error in the directional loss, a forecast's size would be arbitrary."""
 
 
 class Scores(NamedTuple):
+    """The two objectives of each network in a batch."""
+
     loss: NDArray[np.float64]
-    connections: NDArray[np.int64]
-
-
-def new_patterns(tiles: Floats, labels: NDArray[np.integer]) -> Patterns:
-    padded = aligned_zeros((len(tiles), LANES), tiles.dtype)
-    padded.flat[: len(labels)] = labels
-    padded.flat[len(labels) :] = _PADDING
-    return Patterns(tiles, padded, len(labels))
+    complexity: NDArray[np.float64]
 
 
 def new_scores(size: int) -> Scores:
-    return Scores(np.zeros(size), np.zeros(size, np.int64))
+    return Scores(np.zeros(size), np.zeros(size))
 
 
 @inline
@@ -71,54 +73,119 @@ def _decay(x: Lanes) -> Lanes:
 
 
 @inline
-def _softmax_terms(
-    network: Networks, tile: Floats, labels: Lanes, scratch: Scratch
+def _softmax(
+    network: Networks, tile: Floats, labels: Lanes, scratch: Scratch, with_slopes: bool
 ) -> tuple[Lanes, Lanes]:
     """A row's loss is `shortfall + log(denominator)`, with outputs taken from the largest."""
     n_outputs = len(network.output)
     if n_outputs == 1:  # the larger of the two terms is exp(0)
         output = output_of(network, 0, tile, scratch)
         shortfall = maximum(where_equal(labels, 0.0, 0.0 - output, output), 0.0)
-        return shortfall, _decay(minimum(output, 0.0 - output)) + 1.0
-    largest = of_true_class = repeat(0.0, tile)
-    for node in range(n_outputs):
-        output = output_of(network, node, tile, scratch)
-        store(scratch.outputs, node, output)
-        largest = maximum(largest, output)
-        of_true_class = where_equal(labels, node, output, of_true_class)
-    denominator = _decay(0.0 - largest)
-    for node in range(n_outputs):
-        denominator = denominator + _decay(load(scratch.outputs, node) - largest)
-    return largest - of_true_class, denominator
+        smaller = _decay(minimum(output, 0.0 - output))
+        denominator = smaller + 1.0
+        if with_slopes:
+            store(scratch.outputs, 0, where_less(output, 0.0, smaller, 1.0))
+    else:
+        largest = of_true_class = repeat(0.0, tile)
+        for node in range(n_outputs):
+            output = output_of(network, node, tile, scratch)
+            store(scratch.outputs, node, output)
+            largest = maximum(largest, output)
+            of_true_class = where_equal(labels, node, output, of_true_class)
+        shortfall, denominator = largest - of_true_class, _decay(0.0 - largest)
+        for node in range(n_outputs):
+            numerator = _decay(load(scratch.outputs, node) - largest)
+            denominator = denominator + numerator
+            if with_slopes:
+                store(scratch.outputs, node, numerator)
+    if with_slopes:
+        share = 1.0 / denominator
+        for node in range(n_outputs):
+            probability = load(scratch.outputs, node) * share
+            store(scratch.outputs, node, probability - where_equal(labels, node, 1.0, 0.0))
+    return shortfall, denominator
 
 
 @inline
-def _block_loss(network: Networks, patterns: Patterns, first: int, scratch: Scratch) -> float:
-    """The summed loss of a block. It multiplies the denominators, and so takes one logarithm."""
-    tiles = patterns.tiles
-    shortfalls, denominators = repeat(0.0, tiles), repeat(1.0, tiles)
-    for tile in range(first, min(first + _BLOCK, len(tiles))):
-        activate_units(network, tiles[tile], scratch)
-        labels = load(patterns.labels, tile)
-        shortfall, denominator = _softmax_terms(network, tiles[tile], labels, scratch)
-        shortfalls = where_equal(labels, _PADDING, shortfalls, shortfalls + shortfall)
-        denominators = where_equal(labels, _PADDING, denominators, denominators * denominator)
-    mantissa, exponent = product(denominators)
-    return total(shortfalls) + (math.log(np.float64(mantissa)) + exponent * math.log(2))
+def _regression(output: Lanes, labels: Lanes, patterns: Patterns, tile: int) -> tuple[Lanes, Lanes]:
+    """A row's loss, and its slope in the output."""
+    error = minimum(maximum(output - labels, -_WORST_ERROR), _WORST_ERROR)
+    if patterns.loss == SQUARED:
+        return error * error, error + error
+    if patterns.loss == HUBER:
+        slope = minimum(maximum(error, -patterns.parameter), patterns.parameter)
+        return slope * (error - slope * 0.5), slope
+    if patterns.loss == QUANTILE:
+        slope = where_less(error, 0.0, -patterns.parameter, 1 - patterns.parameter)
+        return slope * error, slope
+    sign = where_less(error, 0.0, -1.0, 1.0)
+    if patterns.loss == DIRECTIONAL:
+        reference = load(patterns.references, tile)
+        missed = where_less((output - reference) * (labels - reference), 0.0, 1.0, 0.0)
+        slope = sign * DIRECTIONAL_ERROR_WEIGHT
+        return missed + slope * error, slope
+    return sign * error, sign
+
+
+@inline
+def add_tile(
+    network: Networks,
+    patterns: Patterns,
+    tile: int,
+    scratch: Scratch,
+    terms: Lanes,
+    factors: Lanes,
+    with_slopes: bool,
+) -> tuple[Lanes, Lanes]:
+    """Add a tile's loss to `terms + log(factors)`: multiplying spares a logarithm for each row.
+
+    With slopes, the unweighted slope of the loss in each output is left in `scratch.outputs`.
+    """
+    inputs = patterns.tiles[tile]
+    activate_units(network, inputs, scratch)
+    labels, weights = load(patterns.labels, tile), load(patterns.weights, tile)
+    if patterns.loss <= WEIGHTED_CROSS_ENTROPY:
+        loss, denominator = _softmax(network, inputs, labels, scratch, with_slopes)
+        if patterns.loss == CROSS_ENTROPY:
+            factors = where_equal(weights, 0.0, factors, factors * denominator)
+        else:
+            loss = loss + log(denominator)
+    else:
+        loss, slope = _regression(output_of(network, 0, inputs, scratch), labels, patterns, tile)
+        if with_slopes:
+            store(scratch.outputs, 0, slope)
+    return terms + weights * loss, factors
+
+
+@inline
+def block_total(terms: Lanes, factors: Lanes) -> float:
+    mantissa, exponent = product(factors)
+    return total(terms) + (math.log(np.float64(mantissa)) + exponent * math.log(2))
 
 
 @step
 def score(
     networks: Networks, which: NDArray[np.intp], patterns: Patterns, scratch: Scratch, into: Scores
 ) -> None:
-    """Write the mean loss and the connections of the networks `which`."""
+    """Write the mean loss of the networks `which`, with their connections as complexity."""
+    tiles = patterns.tiles
     for index in which:
         into.loss[index] = 0
-    for first in range(0, len(patterns.tiles), _BLOCK):
+        if patterns.loss == CALLBACK:
+            write_outputs(member(networks, index), tiles, scratch, patterns.outputs)
+            into.complexity[index] = list_links(member(networks, index), scratch)
+            into.loss[index] = call_back(patterns.callback)
+    for first in range(0, 0 if patterns.loss == CALLBACK else len(tiles), BLOCK):
         for index in which:
             network = member(networks, index)
-            into.connections[index] = list_links(network, scratch)
-            into.loss[index] += _block_loss(network, patterns, first, scratch) / patterns.n_rows
+            into.complexity[index] = list_links(network, scratch)
+            terms, factors = repeat(0.0, tiles), repeat(1.0, tiles)
+            for tile in range(first, min(first + BLOCK, len(tiles))):
+                terms, factors = add_tile(network, patterns, tile, scratch, terms, factors, False)
+            into.loss[index] += block_total(terms, factors) / patterns.total_weight
+    for index in which:
+        if not abs(into.loss[index]) <= WORST_LOSS:
+            into.loss[index] = WORST_LOSS
 
 
 @kernel

@@ -24,43 +24,79 @@ class Networks(NamedTuple):
     """(networks, outputs, 1 + units): likewise. With skip links, a weight an input follows."""
     kinds: NDArray[np.int8]
     """(networks, units). A unit that is `OFF` has no effect, whatever its weights."""
+    switches: NDArray[np.int8]
+    """(networks, inputs), or no columns if every input is always on. Likewise, 0 is off."""
 
     @property
     def size(self) -> int:
         return len(self.kinds)
 
     def take(self, which: Any) -> "Networks":
-        return Networks(*(array[which] for array in self))
+        return Networks._make(array[which] for array in self)
 
     def astype(self, dtype: DTypeLike) -> "Networks":
-        return Networks(self.hidden.astype(dtype), self.output.astype(dtype), self.kinds)
+        return self._replace(hidden=self.hidden.astype(dtype), output=self.output.astype(dtype))
+
+    def expressed(self) -> "Networks":
+        """The same functions in their plainest form: skip links spelt out, no switches, no link
+        that has no effect, and the units that are on first."""
+        hidden, output, kinds, switches = self
+        n_units, n_inputs = kinds.shape[1], hidden.shape[2] - 1
+        live = (kinds != OFF) & output[:, :, 1 : 1 + n_units].any(axis=1)
+        order = np.argsort(~live, axis=1, kind="stable")
+        plain = empty_networks(self.size, n_inputs, n_units, output.shape[1], skips=True)
+        plain = plain.astype(hidden.dtype)
+        plain.kinds[:] = np.take_along_axis(kinds * live, order, 1)
+        plain.hidden[:] = np.take_along_axis(hidden * live[:, :, None], order[:, :, None], 1)
+        plain.output[:, :, : output.shape[2]] = output
+        into_outputs = plain.output[:, :, 1 : 1 + n_units]
+        into_outputs[:] = np.take_along_axis(into_outputs * live[:, None], order[:, None], 2)
+        if switches.size:
+            plain.hidden[:, :, 1:] *= switches[:, None]
+            plain.output[:, :, 1 + n_units :] *= switches[:, None]
+        return plain
 
 
-def empty_networks(size: int, n_inputs: int, n_units: int, n_outputs: int) -> Networks:
+def empty_networks(
+    size: int,
+    n_inputs: int,
+    n_units: int,
+    n_outputs: int,
+    *,
+    skips: bool = False,
+    switches: bool = False,
+) -> Networks:
     return Networks(
         np.zeros((size, n_units, 1 + n_inputs), np.float32),
-        np.zeros((size, n_outputs, 1 + n_units), np.float32),
+        np.zeros((size, n_outputs, 1 + n_units + skips * n_inputs), np.float32),
         np.zeros((size, n_units), np.int8),
+        np.zeros((size, switches * n_inputs), np.int8),
+    )
+
+
+def widened(networks: Networks, n_units: int) -> Networks:
+    """The same networks with room for `n_units`. The new units are off."""
+    hidden, output, kinds, switches = networks
+    first_new, count = kinds.shape[1], n_units - kinds.shape[1]
+    return Networks(
+        np.pad(hidden, ((0, 0), (0, count), (0, 0))),
+        np.insert(output, np.full(count, 1 + first_new), 0, axis=2),
+        np.pad(kinds, ((0, 0), (0, count))),
+        switches,
     )
 
 
 def concatenate(batches: Sequence[Networks]) -> Networks:
-    """Join batches without skip links; the narrower ones gain units that are off."""
     widest = max(batch.kinds.shape[1] for batch in batches)
-    n_inputs, n_outputs = batches[0].hidden.shape[2] - 1, batches[0].output.shape[1]
-    joined = empty_networks(sum(batch.size for batch in batches), n_inputs, widest, n_outputs)
-    start = 0
-    for batch in batches:
-        for target, source in zip(joined, batch, strict=True):
-            target[start:][tuple(map(slice, source.shape))] = source
-        start += batch.size
-    return joined
+    fields = zip(*(widened(batch, widest) for batch in batches), strict=True)
+    return Networks._make(np.ascontiguousarray(np.concatenate(field)) for field in fields)
 
 
 @view
 def member(networks: Networks, index: int) -> Networks:
     """A view of one network."""
-    return Networks(networks.hidden[index], networks.output[index], networks.kinds[index])
+    hidden, output, kinds, switches = networks
+    return Networks(hidden[index], output[index], kinds[index], switches[index])
 
 
 @inline
@@ -75,3 +111,4 @@ def copy_network(source: Networks, index: int, target: Networks, into: int) -> N
     _copy(source.hidden[index], target.hidden[into])
     _copy(source.output[index], target.output[into])
     _copy(source.kinds[index], target.kinds[into])
+    _copy(source.switches[index], target.switches[into])

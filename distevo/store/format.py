@@ -23,30 +23,44 @@ def _columns(**names_by_dtype: str) -> dict[str, str]:
     return {name: dtype for dtype, names in names_by_dtype.items() for name in names.split()}
 
 
-# "S" is UTF-8 text, as wide as its longest value.
+# "S" is UTF-8 text, as wide as its longest value. A float that does not apply to a run is NaN.
 RUNS = _columns(
     S="dataset method config",
     int32="variant repeat fold model features connections hidden inputs_used generations",
     int64="split_seed evaluations",
-    float64="train_loss test_accuracy test_balanced_accuracy test_log_loss test_auc cpu_seconds",
+    float64="""train_loss validation_loss complexity cpu_seconds
+        test_accuracy test_balanced_accuracy test_log_loss test_auc test_rmse test_mae test_r2
+        persistence_rmse seasonal_naive_rmse autoregression_rmse coverage""",
 )
 """A row a run."""
 
 TABLES = {
-    "archive": _columns(float64="train_loss", int32="connections hidden inputs_used"),
+    "archive": _columns(
+        float64="train_loss validation_loss test_loss complexity",
+        int32="connections hidden inputs_used",
+    ),
     "units": _columns(int8="kind"),
     "links": _columns(int32="source target", float64="weight"),
-    "inputs": _columns(int64="column level", float64="fill low high scale offset", bool="log"),
+    "inputs": _columns(
+        int64="column level anchor", float64="fill low high origin scale offset", bool="ratio log"
+    ),
     "classes": _columns(int32="label"),
+    "target": _columns(float64="origin scale fill", int64="anchor", bool="ratio"),
     "selected": _columns(int32="column"),
     "history": _columns(
         S="stage",
-        int32="generation best_connections",
+        int32="generation",
         int64="evaluations",
-        float64="best_loss mean_fitness alpha1 alpha2",
+        float64="best_loss best_complexity mean_fitness alpha1 alpha2",
     ),
-    "test": _columns(int32="row label predicted"),
+    "validation": _columns(int32="row"),
+    "test": _columns(int32="row", float64="label predicted"),
     "probabilities": _columns(float64="value"),
+    "intervals": _columns(float64="level width", int32="step"),
+    "horizons": _columns(
+        int32="step",
+        float64="rmse persistence_rmse seasonal_naive_rmse autoregression_rmse coverage",
+    ),
     "timings": _columns(S="stage worker", float64="start_seconds wall_seconds cpu_seconds"),
 }
 """Any number of rows a run: those of run r are `offsets[r]` up to `offsets[r + 1]`."""

@@ -95,23 +95,23 @@ def merge_archives(file: h5py.File) -> None:
     first_runs = np.flatnonzero(np.diff(keys, prepend=-1, append=-1).any(axis=0))
     run_offsets = file["archive/offsets"][:]
     offsets, sizes = run_offsets[first_runs], [np.zeros(0, np.int64)]
-    dtypes = {"run": "int32", "member": "int32", "train_loss": "float64", "connections": "int32"}
+    dtypes = {"run": "int32", "member": "int32", "train_loss": "float64", "complexity": "float64"}
     fronts = file.create_group("fronts")
     for name, dtype in dtypes.items():
         fronts.create_dataset(name, (0,), dtype, maxshape=(None,))
     for groups in _pieces(offsets) if len(offsets) else ():
         first, ends = offsets[groups.start], offsets[groups.start : groups.stop + 1]
-        loss, connections = (
-            file["archive"][c][first : ends[-1]] for c in ("train_loss", "connections")
+        loss, complexity = (
+            file["archive"][c][first : ends[-1]] for c in ("train_loss", "complexity")
         )
         kept = [
-            start + non_dominated(Scores(loss[start:end], connections[start:end]))
+            start + non_dominated(Scores(loss[start:end], complexity[start:end]))
             for start, end in pairwise(ends - first)
         ]
         sizes.append(np.array([len(front) for front in kept]))
         rows = np.concatenate(kept)
         run = run_offsets.searchsorted(first + rows, "right") - 1
-        columns = run, first + rows - run_offsets[run], loss[rows], connections[rows]
+        columns = run, first + rows - run_offsets[run], loss[rows], complexity[rows]
         for name, values in zip(dtypes, columns, strict=True):
             fronts[name].resize((len(fronts[name]) + len(rows),))
             fronts[name][-len(rows) :] = values

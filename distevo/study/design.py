@@ -15,7 +15,6 @@ from distevo.data.splits import Split, Splitting
 from distevo.data.table import Dataset
 from distevo.errors import InputError
 from distevo.methods.base import Method, Run
-from distevo.methods.problem import Problem
 from distevo.runtime.scheduler import Graph
 from distevo.study.job import Job, Source
 from distevo.study.validation import blaming
@@ -131,7 +130,7 @@ def _check(source: Source, dataset: Dataset, seed: int) -> None:
                 f"the networks of {label!r} would take {needed / 2**30:,.1f} GB a task, over the "
                 f"limit of {MAX_TASK_BYTES // 2**30} GB. Lower `population` or `neu`."
             )
-    Problem(dataset, Split(source.splitting, seed), "product")
+        next(iter(variants.values())).check(dataset, Split(source.splitting, seed))
 
 
 def _describe(source: Source, dataset: Dataset) -> dict[str, Any]:

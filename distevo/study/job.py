@@ -15,6 +15,7 @@ from distevo.data.splits import Splitting
 from distevo.errors import InputError
 from distevo.methods.base import Method
 from distevo.methods.catalogue import METHODS, settings_of
+from distevo.methods.objective import Objective, UserLoss
 from distevo.study.validation import blaming, check_keys, choices
 
 MAX_RUNS = 1_000_000
@@ -84,12 +85,14 @@ def parse_job(document: Mapping[str, Any], folders: list[Path]) -> Job:
     methods: dict[str, Method] = {}
     for place, table in _tables(document, "method"):
         with blaming(place):
-            for label, method in _parse_method(table):
+            for label, method in _parse_method(_with_user_loss(table, folders)):
                 methods[_unused_label(label, method, methods)] = method
     sources: dict[str, Source] = {}
     for place, table in _tables(document, "data"):
         with blaming(place):
-            for name, source in _parse_data(table, folders, splitting, methods):
+            for name, source in _parse_data(
+                _with_user_loss(table, folders), folders, splitting, methods
+            ):
                 if name in sources:
                     raise InputError(f"two data sets are called {name!r}. Give one a `name`.")
                 sources[name] = source
@@ -117,6 +120,12 @@ def _tables(document: Mapping[str, Any], key: str) -> Iterator[tuple[str, dict[s
         yield place, table
 
 
+def _with_user_loss(table: dict[str, Any], folders: list[Path]) -> dict[str, Any]:
+    if isinstance(loss := table.get("loss"), str) and ":" in loss:
+        return table | {"loss": UserLoss(loss, folders)}
+    return table
+
+
 def make_method(table: Mapping[str, Any]) -> Method:
     """A method from its name and settings, with every variant checked."""
     if not isinstance(name := table.get("name"), str) or name not in METHODS:
@@ -128,6 +137,11 @@ def make_method(table: Mapping[str, Any]) -> Method:
     method = METHODS[name](**table)
     with blaming("`vary`"):
         check_keys(method.grid, settings_of(type(method)))
+        if fixed := method.grid.keys() & {*Objective.model_fields, "complexity"}:
+            raise InputError(
+                f"variants are compared by their losses, so they must agree in `{min(fixed)}`. "
+                "Give each value a [[method]] table of its own."
+            )
         if not 0 < (count := math.prod(map(len, method.grid.values()))) <= MAX_VARIANTS:
             raise InputError(f"it gives {count:,} variants. Give from 1 to {MAX_VARIANTS:,}.")
         method.variants()

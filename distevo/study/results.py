@@ -5,18 +5,27 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from distevo.errors import InputError
-from distevo.methods.record import columns_of, model_of
+from distevo.methods.record import MODEL_TABLES, columns_of, model_of
 from distevo.network.model import Model
 from distevo.store.reader import Reader
 
 _SPLIT = ["dataset", "method", "repeat", "fold"]
-_COLUMNS = """dataset method config repeat fold train_loss test_accuracy test_balanced_accuracy
-test_log_loss test_auc connections hidden inputs_used features generations evaluations cpu_seconds
+_COLUMNS = """dataset method config repeat fold train_loss validation_loss
+test_accuracy test_balanced_accuracy test_log_loss test_auc test_rmse test_mae test_r2
+persistence_rmse seasonal_naive_rmse autoregression_rmse coverage
+connections hidden inputs_used features complexity generations evaluations cpu_seconds
 model split_seed""".split()  # noqa: SIM905
+_ERRORS = ["test_accuracy", "test_rmse"]
+
+
+def _selection_loss(runs: pd.DataFrame) -> pd.Series:
+    """What chooses among runs: validation loss, or training loss where a run has none."""
+    if "validation_loss" not in runs:
+        return runs["train_loss"]
+    return runs["validation_loss"].fillna(runs["train_loss"])
 
 
 class Study:
@@ -38,10 +47,12 @@ class Study:
 
     @cached_property
     def runs(self) -> pd.DataFrame:
-        """A row a run. `chosen` marks the variant that a user would take from each split."""
+        """A row a run, without the columns that apply to none. `chosen` marks the variant that a
+        user would take from each split."""
         runs = pd.DataFrame({name: self._reader.column(name) for name in _COLUMNS})
-        runs["chosen"] = runs.index.isin(runs.groupby(_SPLIT)["train_loss"].idxmin())
-        return runs.rename_axis("run")
+        runs = runs.dropna(axis=1, how="all") if len(runs) else runs
+        best = _selection_loss(runs).groupby([runs[name] for name in _SPLIT]).idxmin()
+        return runs.assign(chosen=runs.index.isin(best)).rename_axis("run")
 
     def summary(self) -> pd.DataFrame:
         """A row for each data set and method: means over splits of the chosen variants, and of
@@ -49,17 +60,11 @@ class Study:
         runs = self.runs.copy()
         costs = ["evaluations", "cpu_seconds"]
         runs[costs] = runs.groupby(_SPLIT)[costs].transform("sum")
-        means = ["train_loss", "connections", "inputs_used", *costs]
-        summary = (
-            runs[runs["chosen"]]
-            .groupby(["dataset", "method"])
-            .agg(
-                splits=("repeat", "size"),
-                test_accuracy=("test_accuracy", "mean"),
-                test_accuracy_sd=("test_accuracy", "std"),
-                **{name: (name, "mean") for name in means},
-            )
-        )
+        splits = runs[runs["chosen"]].groupby(["dataset", "method"])
+        labels = ["config", "repeat", "fold", "model", "split_seed", "chosen"]
+        summary = splits.mean(numeric_only=True).drop(columns=labels, errors="ignore")
+        summary = summary.join(splits[runs.columns.intersection(_ERRORS)].std().add_suffix("_sd"))
+        summary.insert(0, "splits", splits.size())
         return summary.loc[[pair for pair in self._planned if pair in summary.index]]
 
     def progress(self) -> pd.DataFrame:
@@ -77,7 +82,7 @@ class Study:
         }
 
     def pick(self, run: int | None = None) -> int:
-        """`run`, checked; by default the run with the least training loss."""
+        """`run`, checked; by default the run with the least validation or training loss."""
         if (count := len(self._reader)) == 0:
             raise InputError(f"{self.path} has no finished run yet. `distevo status` says more.")
         if run is None:
@@ -86,7 +91,7 @@ class Study:
                     f"{self.path} has several data sets. Choose a run with --run: "
                     "`distevo show --csv` lists their numbers."
                 )
-            return int(self.runs["train_loss"].idxmin())
+            return int(_selection_loss(self.runs).idxmin())
         if not 0 <= run < count:
             raise InputError(f"{self.path} has no run {run}. Its runs are 0 to {count - 1}.")
         return run
@@ -98,7 +103,7 @@ class Study:
     def model(self, run: int | None = None, member: int | None = None) -> Model:
         """A member of a run's front; by default the one whose results `runs` gives."""
         run = self.pick(run)
-        record = self._reader.record(run, ("archive", "units", "links", "inputs", "classes"))
+        record = self._reader.record(run, MODEL_TABLES)
         member = self.runs["model"][run] if member is None else member
         if not 0 <= member < (count := len(record["archive/train_loss"])):
             raise InputError(f"Run {run} has no model {member}. Its front has 0 to {count - 1}.")
@@ -107,7 +112,7 @@ class Study:
 
     def front(self, run: int | None = None) -> pd.DataFrame:
         """A run's non-dominated networks, from the smallest to the most accurate."""
-        return self._table(run, "archive").rename_axis("model")
+        return self._table(run, "archive").dropna(axis=1, how="all").rename_axis("model")
 
     def history(self, run: int | None = None) -> pd.DataFrame:
         return self._table(run, "history")
@@ -121,12 +126,17 @@ class Study:
         return [columns[column] for column in self._table(run, "selected")["column"]]
 
     def predictions(self, run: int | None = None) -> pd.DataFrame:
-        """A row for each test row: its class, the predicted one, and `p(CLASS)` for each class."""
-        test, classes = self._table(run, "test"), np.array(self.data_of(run)["classes"])
+        """For each test row: its `label`, the `predicted` one, and any class's `p(CLASS)`."""
+        test, classes = self._table(run, "test").set_index("row"), self.data_of(run)["classes"]
+        if not classes:
+            return test
         probabilities = self._table(run, "probabilities").to_numpy().reshape(-1, len(classes))
-        named = {"label": classes[test["label"]], "predicted": classes[test["predicted"]]}
         each = {f"p({name})": column for name, column in zip(classes, probabilities.T, strict=True)}
-        return pd.DataFrame(named | each, index=test["row"])
+        return test.map(lambda place: classes[int(place)]).assign(**each)
+
+    def horizons(self, run: int | None = None) -> pd.DataFrame:
+        """For a series, a row for each step ahead: test errors, and the 90% intervals' coverage."""
+        return self._table(run, "horizons").set_index("step")
 
     def _table(self, run: int | None, table: str) -> pd.DataFrame:
         return pd.DataFrame(columns_of(table, self._reader.record(self.pick(run), [table])))

@@ -1,0 +1,130 @@
+"""Multi-step forecasts put to the test: their errors beside the baselines', and their intervals."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import stdtrit
+
+from distevo.data.encoding import absolute, relative
+from distevo.data.series import TARGET, Series
+from distevo.data.splits import Rows
+from distevo.data.table import Table, Values
+from distevo.methods.problem import Problem
+from distevo.methods.record import Arrays, named
+from distevo.network.model import Model
+
+LEVELS = (0.5, 0.8, 0.9, 0.95, 0.99)
+"""The coverages that intervals are calibrated for."""
+DEFAULT_LEVEL = 0.9
+
+_CALIBRATED_STEPS = 48
+_MOST_ORIGINS = 2000
+_FEWEST_ERRORS = 8
+"""With fewer held-out errors at some step ahead, its intervals are extrapolated."""
+
+
+def forecast(model: Model, series: Series, origins: Rows, horizon: int) -> Values:
+    """(horizon, origins)"""
+    return series.forecast(
+        lambda table: model.predict(table.select(model.columns)), origins, horizon
+    )
+
+
+def bounds(forecasts: Values, widths: Values, model: Model) -> tuple[Values, Values]:
+    """The intervals around `forecasts`, (horizon, origins), from one level's `widths` by step."""
+    steps = np.arange(1, len(forecasts) + 1)
+    known = np.minimum(steps, len(widths))
+    assert model.target is not None
+    # Errors in the changes of a trending series add up; those of one that reverts level off.
+    growth = np.sqrt(steps / known) if model.target.anchor >= 0 else 1
+    width = (widths[known - 1] * growth)[:, None] if len(widths) else np.full((1, 1), np.nan)
+    ends = (absolute(sign * width, forecasts, model.target.ratio) for sign in (-1, 1))
+    lower, upper = np.sort(list(ends), axis=0)
+    return lower, upper
+
+
+def _actual(series: Series, origins: Rows, horizon: int, among: Rows) -> Values:
+    """The values that followed each origin, or NaN outside the rows `among`."""
+    values = np.full(series.variables.n_rows + horizon, np.nan)
+    values[series.times[among]] = series.variables.values[TARGET, series.times[among]]
+    return values[origins + np.arange(horizon)[:, None]]
+
+
+def _width(errors: Values, level: float) -> float:
+    """Split conformal prediction; Student's t where the errors are too few for that."""
+    rank = int(np.ceil((len(errors) + 1) * level))
+    if rank <= len(errors):
+        return float(np.sort(errors)[rank - 1])
+    return np.sqrt(np.square(errors).mean()) * stdtrit(len(errors), (1 + level) / 2)
+
+
+def _calibrate(problem: Problem, series: Series, held_out: Sequence[tuple[Model, Rows]]) -> Values:
+    """Half the width of an interval, (levels, steps)."""
+    pieces = []
+    for model, rows in held_out:
+        origins = series.times[rows[:: 1 + len(rows) * len(held_out) // _MOST_ORIGINS]]
+        actual = _actual(series, origins, _CALIBRATED_STEPS, problem.seen)
+        forecasts = forecast(model, series, origins, _CALIBRATED_STEPS)
+        pieces.append(np.abs(relative(actual, forecasts, problem.anchoring.ratio)))
+    by_step = [errors[np.isfinite(errors)] for errors in np.hstack(pieces)]
+    # A late step has few errors, from neighbouring origins, so it takes half of the first's.
+    enough = max(min(_FEWEST_ERRORS, len(by_step[0])), len(by_step[0]) // 2, 1)
+    n_steps = next((step for step, e in enumerate(by_step) if len(e) < enough), len(by_step))
+    widths = [[_width(errors, level) for errors in by_step[:n_steps]] for level in LEVELS]
+    return np.maximum.accumulate(np.maximum.accumulate(widths, axis=0), axis=1)
+
+
+def _baselines(problem: Problem, series: Series, origins: Rows) -> dict[str, Values]:
+    past, ahead = series.filled[TARGET], np.arange(series.horizon)[:, None]
+    n_lags, dataset = series.n_target_lags, problem.dataset
+    lags, targets = dataset.features.values[:n_lags, problem.seen], dataset.labels[problem.seen]
+    means = lags.mean(axis=1, keepdims=True)
+    weights = np.linalg.lstsq((lags - means).T, targets - targets.mean())[0]
+
+    def autoregression(windows: Table) -> Values:
+        return targets.mean() + weights @ (windows.values[:n_lags] - means)
+
+    def repeated(period: int) -> Values:
+        times = origins + ahead % period - period
+        return np.where(times >= 0, past[np.maximum(times, 0)], np.nan)
+
+    return {
+        "persistence": repeated(1),
+        "seasonal_naive": repeated(series.season) if series.season else np.nan * repeated(1),
+        "autoregression": series.forecast(autoregression, origins, series.horizon),
+    }
+
+
+def _mean_by_step(values: Values) -> Values:
+    with np.errstate(invalid="ignore"):
+        return np.nansum(values, axis=1) / (~np.isnan(values)).sum(axis=1)
+
+
+def assess_forecasts(
+    problem: Problem, model: Model, held_out: Sequence[tuple[Model, Rows]]
+) -> Arrays:
+    """The table `intervals`, from held-out training rows; and `horizons`, from the test rows."""
+    series = problem.dataset.series
+    assert series is not None
+    widths = _calibrate(problem, series, held_out)
+    level, step = np.meshgrid(LEVELS, np.arange(1, widths.shape[1] + 1), indexing="ij")
+    record = named(
+        "intervals", {"level": level.ravel(), "step": step.ravel(), "width": widths.ravel()}
+    )
+    if len(problem.test) == 0:
+        return record
+    origins = series.times[problem.test]
+    actual = _actual(series, origins, series.horizon, problem.test)
+    forecasts = forecast(model, series, origins, series.horizon)
+    lower, upper = bounds(forecasts, widths[LEVELS.index(DEFAULT_LEVEL)], model)
+    covered = np.where(np.isnan(actual + lower), np.nan, (lower <= actual) & (actual <= upper))
+    baselines = {f"{name}_rmse": f for name, f in _baselines(problem, series, origins).items()}
+    rmse = {
+        name: np.sqrt(_mean_by_step(np.square(predicted - actual)))
+        for name, predicted in ({"rmse": forecasts} | baselines).items()
+    }
+    by_step = rmse | {"coverage": _mean_by_step(covered)}
+    record |= named("horizons", by_step | {"step": np.arange(1, series.horizon + 1)})
+    return record | named(
+        "runs", {name: float(by_step[name][0]) for name in [*baselines, "coverage"]}
+    )
