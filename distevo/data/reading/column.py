@@ -81,29 +81,33 @@ class Column:
         counts = zip(self.words, np.bincount(self.codes).tolist(), strict=True)
         return {word: count for word, count in counts if word not in self.missing_words}
 
+    @property
+    def _is_text(self) -> bool:
+        return self.sheet.cells[self.name].type == pa.string()
+
     @cached_property
     def _parsed(self) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-        marks = self.options.missing or ()
-        values = self._cast(NO_NUMBER.union(marks))
+        """Of a column of text."""
+        values = self._cast(NO_NUMBER.union(self.options.missing or ()))
         if values is not None:
-            other = np.zeros(len(values), bool)
-        else:
-            numbers = [self._number(word) for word in self.words]
-            values = np.array(numbers, np.float64)[self.codes]
-            other = np.array([number is None for number in numbers])[self.codes]
-        if sentinels := [value for mark in marks for value in readings(mark).values()]:
-            values = np.where(np.isin(values, sentinels), np.nan, values)
-        return values, other
+            return values, np.zeros(len(values), bool)
+        numbers = [self._number(word) for word in self.words]
+        other = np.array([number is None for number in numbers])
+        return np.array(numbers, np.float64)[self.codes], other[self.codes]
 
     @property
     def values(self) -> NDArray[np.float64]:
         """The numbers, with NaN for missing cells and for text."""
-        return self._parsed[0]
+        # Typed cells are not cached: that would hold a second copy of the whole table.
+        cells = self.sheet.cells[self.name]
+        values = self._parsed[0] if self._is_text else cells.cast("f8", safe=False).to_numpy()
+        marks = [value for mark in self.options.missing or () for value in readings(mark).values()]
+        return np.where(np.isin(values, marks), np.nan, values) if marks else values
 
     @property
     def text_rows(self) -> NDArray[np.bool_]:
         """The cells that are neither numbers nor missing."""
-        return self._parsed[1]
+        return self._parsed[1] if self._is_text else np.zeros(len(self.sheet), bool)
 
     @cached_property
     def distinct_values(self) -> NDArray[np.float64]:
@@ -116,7 +120,8 @@ class Column:
     @cached_property
     def is_whole(self) -> bool:
         # The first rows nearly always settle it.
-        return not any((part > np.floor(part)).any() for part in (self.values[:100], self.values))
+        values = self.values
+        return not any((part > np.floor(part)).any() for part in (values[:100], values))
 
     def numbers(self) -> NDArray[np.float64]:
         """The values of a column that must be numeric."""
@@ -126,7 +131,8 @@ class Column:
                 "is not a plain number. Correct it, list it under `missing`, or list the column "
                 "under `nominal` or `drop`.",
             )
-        if (infinite := np.isinf(self.values)).any():
+        values = self.values
+        if (infinite := np.isinf(values)).any():
             raise self.error(infinite, "is not finite. Correct it, or list it under `missing`.")
         if self._decimal is None and self._has_commas():
             doubtful = {w for w in self.words if "," in w and TWO_WAY_NUMBER.fullmatch(w)}
@@ -135,7 +141,7 @@ class Column:
                     self.rows_with(doubtful),
                     'may have a decimal or a thousands comma. Set `decimal` to "," or ".".',
                 )
-        return self.values
+        return values
 
     @property
     def _decimal(self) -> str | None:
@@ -145,7 +151,7 @@ class Column:
 
     def _has_commas(self) -> bool:
         cells = self.sheet.cells[self.name]
-        return cells.type == pa.string() and bool(pc.any(pc.match_substring(cells, ",")).as_py())
+        return self._is_text and bool(pc.any(pc.match_substring(cells, ",")).as_py())
 
     def _number(self, word: str) -> float | None:
         if word.lower() in NO_NUMBER or word in (self.options.missing or ()):
@@ -157,8 +163,6 @@ class Column:
     def _cast(self, missing: Collection[str]) -> NDArray[np.float64] | None:
         """What `_number` gives, at Arrow's speed, if every cell is a plain number or missing."""
         cells = self.sheet.cells[self.name]
-        if cells.type != pa.string():
-            return cells.cast(pa.float64(), safe=False).to_numpy()
         if any(self._number(tidy(cell or "")) is None for cell in cells[:3].to_pylist()):
             return None
         if self._decimal == ",":

@@ -107,8 +107,8 @@ def _find_delimiter(source: str, lines: list[str]) -> str:
 
 
 def _spaced_quotes(text: str, delimiter: str) -> bool:
-    spaced = re.compile(rf'[{re.escape(delimiter)}\n] +"')
-    return '"' in text and ' "' in text and bool(spaced.search(text))
+    spaced = re.compile(rf' (?<=[{re.escape(delimiter)}\n] ) *"')  # a literal first is fast to find
+    return '"' in text and " " in text and bool(spaced.search(text))
 
 
 def _plainly_numeric(sample: list[list[str]], layout: Layout, options: ReadOptions) -> list[bool]:
