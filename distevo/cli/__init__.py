@@ -8,6 +8,7 @@ import typer
 
 from distevo import __version__
 from distevo.cli.exits import BAD_INPUT, FAILED
+from distevo.cli.forecast import forecast
 from distevo.cli.inspect import inspect
 from distevo.cli.predict import predict
 from distevo.cli.run import run
@@ -23,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _command in (run, status, show, predict, inspect, submit):
+for _command in (run, status, show, predict, forecast, inspect, submit):
     app.command()(_command)
 
 

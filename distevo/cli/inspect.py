@@ -15,6 +15,8 @@ def inspect(
     data: Annotated[str, typer.Argument(help="A data file, sklearn:NAME or openml:ID.")],
     target: Annotated[str | None, typer.Option(help="The column to predict.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    task: Annotated[str | None, typer.Option(help="classification or regression.")] = None,
+    time: Annotated[str | None, typer.Option(help="A series' column of dates or steps.")] = None,
     group: Annotated[str | None, typer.Option(help="The column that groups rows.")] = None,
     drop: Annotated[_Names, typer.Option(help="A column to leave out. Repeatable.")] = None,
     keep: Annotated[_Names, typer.Option(help="A column not to ignore. Repeatable.")] = None,
@@ -36,7 +38,7 @@ def inspect(
     from distevo.data.reading.survey import survey
     from distevo.errors import InputError
 
-    given = {name: arguments[name] for name in ReadOptions.model_fields}
+    given = {name: arguments.get(name) for name in ReadOptions.model_fields}
     try:
         options = ReadOptions(**{name: value for name, value in given.items() if value is not None})
     except ValidationError as error:

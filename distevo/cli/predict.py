@@ -26,13 +26,16 @@ def predict(
 
     study = Study(results)
     model, training = study.model(run, member), study.data_of(run)
+    if proba and not model.classes:
+        raise InputError(f"{results} holds a regression, which has no classes. Drop --proba.")
+    if training.get("series"):
+        write_csv(pd.DataFrame({"prediction": study.one_step(data, run, member)}), verbatim)
+        return
     needed = dict(zip(model.columns, model.levels, strict=True))
     options = ReadOptions(**training["reading"])
     others = {"target": training["target"], "ignored": training["ignored"]}
     table = read_features(data, needed, options, training["columns"], **others)
     if not model.classes:
-        if proba:
-            raise InputError(f"{results} holds a regression, which has no classes. Drop --proba.")
         write_csv(pd.DataFrame({"prediction": model.predict(table)}), verbatim)
         return
     probabilities = model.predict(table)

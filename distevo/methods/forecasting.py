@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from distevo.data.encoding import absolute, relative
 from distevo.data.series import TARGET, Series
 from distevo.data.splits import Rows
 from distevo.data.table import Table, Values
+from distevo.errors import InputError
 from distevo.methods.problem import Problem
 from distevo.methods.record import Arrays, named
 from distevo.network.model import Model
@@ -28,6 +29,19 @@ def forecast(model: Model, series: Series, origins: Rows, horizon: int) -> Value
     return series.forecast(
         lambda table: model.predict(table.select(model.columns)), origins, horizon
     )
+
+
+def widths_of(record: Arrays) -> Values:
+    """A run's half-widths of intervals, (levels, steps)."""
+    return np.reshape(record["intervals/width"], (len(LEVELS), -1))
+
+
+def widths_at(widths: Values, level: float) -> Values:
+    """By step, for any level: between the calibrated ones, widths go as a normal's quantiles."""
+    if not LEVELS[0] <= level <= LEVELS[-1]:
+        raise InputError(f"the level is {level:g}. Give a share from {LEVELS[0]} to {LEVELS[-1]}.")
+    wanted, *calibrated = ndtri((1 + np.array([level, *LEVELS])) / 2)
+    return np.array([np.interp(wanted, calibrated, by_level) for by_level in widths.T])
 
 
 def bounds(forecasts: Values, widths: Values, model: Model) -> tuple[Values, Values]:
@@ -116,7 +130,7 @@ def assess_forecasts(
     origins = series.times[problem.test]
     actual = _actual(series, origins, series.horizon, problem.test)
     forecasts = forecast(model, series, origins, series.horizon)
-    lower, upper = bounds(forecasts, widths[LEVELS.index(DEFAULT_LEVEL)], model)
+    lower, upper = bounds(forecasts, widths_at(widths, DEFAULT_LEVEL), model)
     covered = np.where(np.isnan(actual + lower), np.nan, (lower <= actual) & (actual <= upper))
     baselines = {f"{name}_rmse": f for name, f in _baselines(problem, series, origins).items()}
     rmse = {

@@ -116,8 +116,11 @@ class Design:
 
 
 def read_design(job: Job) -> Design:
-    sources = job.sources.items()
-    return Design(job, {name: read_dataset(s.path, s.options, s.test) for name, s in sources})
+    datasets = {
+        name: read_dataset(source.path, source.options, source.test, job.seed)
+        for name, source in job.sources.items()
+    }
+    return Design(job, datasets)
 
 
 def _check(source: Source, dataset: Dataset, seed: int) -> None:
@@ -142,6 +145,7 @@ def _describe(source: Source, dataset: Dataset) -> dict[str, Any]:
         "columns": dataset.features.names,
         "levels": dataset.features.levels,
         "ignored": dict(dataset.ignored),
+        "series": dataset.series and dataset.series.tail(),
         "reading": source.options.model_dump(exclude_defaults=True),
         "splitting": source.splitting.model_dump(),
         "folds": source.splitting.n_folds,

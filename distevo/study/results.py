@@ -1,5 +1,6 @@
 """A stored study, as tables and models."""
 
+import logging
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -7,10 +8,18 @@ from typing import Any
 
 import pandas as pd
 
+from distevo.data.calendar import Steps
+from distevo.data.reading import ReadOptions
+from distevo.data.series import Series
+from distevo.data.table import Values
 from distevo.errors import InputError
+from distevo.methods.forecasting import DEFAULT_LEVEL, widths_of
 from distevo.methods.record import MODEL_TABLES, columns_of, model_of
 from distevo.network.model import Model
 from distevo.store.reader import Reader
+from distevo.study.forecast import forecast_table, predict_steps, variables_used
+
+log = logging.getLogger(__name__)
 
 _SPLIT = ["dataset", "method", "repeat", "fold"]
 _COLUMNS = """dataset method config repeat fold train_loss validation_loss
@@ -137,6 +146,51 @@ class Study:
     def horizons(self, run: int | None = None) -> pd.DataFrame:
         """For a series, a row for each step ahead: test errors, and the 90% intervals' coverage."""
         return self._table(run, "horizons").set_index("step")
+
+    def series(self, run: int | None = None) -> Series:
+        """The end of the series that a run learnt from."""
+        if not (tail := self.data_of(run).get("series")):
+            raise InputError(
+                f"{self.path} holds no model of a series. Use `distevo predict`, or train again "
+                "with `lags` or `time`."
+            )
+        return Series.from_tail(tail)
+
+    def widths(self, run: int | None = None) -> Values:
+        """For a series, half the width of the intervals, (levels, steps)."""
+        return widths_of(self._reader.record(self.pick(run), ["intervals"]))
+
+    def forecast(
+        self,
+        horizon: int,
+        data: str | PathLike[str] | None = None,
+        *,
+        level: float = DEFAULT_LEVEL,
+        run: int | None = None,
+        member: int | None = None,
+    ) -> pd.DataFrame:
+        """The steps after the end of the training series, or of the file `data`, with intervals."""
+        model = self.model(run, member)
+        series = self.series(run) if data is None else self._read_later(data, model, run)[0]
+        if member not in (None, chosen := self.runs["model"][self.pick(run)]):
+            log.warning("The intervals were calibrated for model %d, not this one.", chosen)
+        return forecast_table(model, series, self.widths(run), horizon, level)
+
+    def one_step(
+        self, data: str | PathLike[str], run: int | None = None, member: int | None = None
+    ) -> Values:
+        """A prediction for each row of a file of a series, from the rows before it in time."""
+        model = self.model(run, member)
+        return predict_steps(model, *self._read_later(data, model, run))
+
+    def _read_later(
+        self, path: str | PathLike[str], model: Model, run: int | None
+    ) -> tuple[Series, Steps]:
+        from distevo.data.reading.series import read_later  # Arrow is slow to load
+
+        stored, training = self.series(run), self.data_of(run)
+        options, needed = ReadOptions(**training["reading"]), variables_used(model, stored)
+        return read_later(Path(path), stored, options, training["ignored"], needed)
 
     def _table(self, run: int | None, table: str) -> pd.DataFrame:
         return pd.DataFrame(columns_of(table, self._reader.record(self.pick(run), [table])))

@@ -148,7 +148,7 @@ def test_rows_without_a_target_are_counted(read, caplog):
 )
 def test_targets_that_are_not_classes(read, column, message):
     with pytest.raises(InputError, match=message):
-        read(csv_of(classes=column), target="class")
+        read(csv_of(classes=column), target="class", task="classification")
 
 
 def test_the_group_column_is_no_feature(read):

@@ -1,8 +1,8 @@
-"""A classification data set, from a training file and perhaps a test file."""
+"""A data set, from a training file and perhaps a test file."""
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from distevo.data.reading.categories import code, unseen_words
 from distevo.data.reading.column import Column
 from distevo.data.reading.matching import TrainingColumns, load_matching
 from distevo.data.reading.options import ReadOptions
+from distevo.data.reading.series import read_series
 from distevo.data.reading.sources import keel_partner
 from distevo.data.reading.spelling import listing
 from distevo.data.reading.survey import Levels, Survey, cell_values, survey
@@ -31,16 +32,27 @@ class _Part:
     labelled: NDArray[np.bool_]
 
 
-def read_dataset(source: str | Path, options: ReadOptions, test: Path | None = None) -> Dataset:
-    """Read a file, `sklearn:NAME` or `openml:ID`, and append the rows of `test`."""
+def read_dataset(
+    source: str | Path, options: ReadOptions, test: Path | None = None, seed: int = 0
+) -> Dataset:
+    """Read a file, `sklearn:NAME` or `openml:ID`, and append the rows of `test`. `seed` is for a
+    series' `noise`."""
     found = survey(source, options)
-    classes, levels = _require_classes(found), dict(found.features)
+    if found.is_series:
+        if test is not None:
+            raise InputError(
+                f"{source}: a series is tested on its last rows. Append those of {test.name}, "
+                "and give their number as `test_size`."
+            )
+        return replace(read_series(found, options, seed).dataset(), ignored=found.ignored)
+    _check_learnable(found)
+    classes, levels = found.classes, dict(found.features)
     parts = [_Part(found.columns, found.labelled)]
     if test is None and (test := keel_partner(source)):
         log.info("%s: its test rows are those of %s.", source, test.name)
     if test is not None:
         parts.append(_read_test(test, options, found, classes))
-        classes = _add_test_classes(parts[1].columns[found.target], classes)
+        classes = classes and _add_test_classes(parts[1].columns[found.target], classes)
         for name, known in levels.items():
             if known is not None:
                 levels[name] = tuple(sorted([*known, *unseen_words(parts[1].columns[name], known)]))
@@ -50,27 +62,21 @@ def read_dataset(source: str | Path, options: ReadOptions, test: Path | None = N
     values = np.empty((len(levels), sum(sizes)))
     for row, (name, known) in zip(values, levels.items(), strict=True):
         np.concatenate(_values(parts, name, known, found.kinds[name] == "date"), out=row)
+    labels = np.concatenate(_values(parts, found.target, classes))
     return Dataset(
         Table(tuple(levels), tuple(levels.values()), values),
         found.target,
-        classes,
-        np.concatenate(_values(parts, found.target, classes)).astype(np.int32),
+        classes or (),
+        labels.astype(np.int32) if classes else labels,
         groups=_groups(parts, found.group) if found.group else None,
         n_given_test=sum(sizes[1:]),
         ignored=found.ignored,
     )
 
 
-def _require_classes(found: Survey) -> tuple[str, ...]:
+def _check_learnable(found: Survey) -> None:
     about = f"{found.sheet.source}: the target {found.target!r}"
-    if found.classes is None:
-        distinct = len(found.columns[found.target].distinct_values)
-        raise InputError(
-            f"{about} is continuous ({distinct:,} different numbers), and a classifier needs "
-            "classes. Name the class column with `target` or, if these numbers are classes, "
-            "list the column under `nominal`."
-        )
-    if len(found.classes) < 2:
+    if found.classes is not None and len(found.classes) < 2:
         raise InputError(
             f"{about} has only one class, {found.classes[0]!r}. Add rows of another class, or "
             "name another column with `target`."
@@ -80,10 +86,9 @@ def _require_classes(found: Survey) -> tuple[str, ...]:
             f"{about} is the only usable column. List features under `keep` or, if the columns "
             "were not told apart, set `delimiter`."
         )
-    return found.classes
 
 
-def _read_test(path: Path, options: ReadOptions, found: Survey, classes: Sequence[str]) -> _Part:
+def _read_test(path: Path, options: ReadOptions, found: Survey, classes: Levels) -> _Part:
     needed = {**found.features, found.target: classes} | (
         {found.group: None} if found.group else {}
     )
@@ -92,7 +97,7 @@ def _read_test(path: Path, options: ReadOptions, found: Survey, classes: Sequenc
     match = match.select(~match.sheet.empty_rows())
     columns = {name: match.column(name) for name in needed}
     target = columns[found.target]
-    return _Part(columns, labelled_rows(target, code(target, classes)))
+    return _Part(columns, labelled_rows(target, cell_values(target, classes)))
 
 
 def _add_test_classes(column: Column, classes: tuple[str, ...]) -> tuple[str, ...]:

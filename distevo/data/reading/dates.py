@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from distevo.data.reading.column import Column
 
-_YEAR = r"(1[6-9]|2[01])\d\d"
+YEAR = r"(1[6-9]|2[01])\d\d"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DAY_AND_MONTH = re.compile(rf"(\d\d?)[-/.](\d\d?)[-/.]({_YEAR}|\d\d)\b")
+DAY_AND_MONTH = re.compile(rf"(\d\d?)[-/.](\d\d?)[-/.]({YEAR}|\d\d)\b")
 _DATE = re.compile(
-    rf"({_YEAR}[-/.]\d\d?[-/.]\d\d?|{_YEAR}[-/](0[1-9]|1[0-2])|{_DAY_AND_MONTH.pattern}"
-    rf"|(\d\d?[- ])?{_MONTH}[- ](\d\d?,? )?({_YEAR}|\d\d))"
+    rf"({YEAR}[-/.]\d\d?[-/.]\d\d?|{YEAR}[-/](0[1-9]|1[0-2])|{DAY_AND_MONTH.pattern}"
+    rf"|(\d\d?[- ])?{_MONTH}[- ](\d\d?,? )?({YEAR}|\d\d))"
     r"(,?[ T]\d\d?:\d\d.*)?",
     re.IGNORECASE,
 )
@@ -32,11 +32,11 @@ def holds_dates(column: Column) -> bool:
 
 def days(column: Column) -> NDArray[np.float64]:
     """Days since 1970 began in UTC, which is the zone of a time that names none."""
-    day_first = _day_first(column)
+    day_first = is_day_first(column)
     values = dict.fromkeys(column.words, np.nan)
     for word in column.categories:
         try:
-            swap = day_first and bool(_DAY_AND_MONTH.match(word))
+            swap = day_first and bool(DAY_AND_MONTH.match(word))
             moment = parser.parse(word, default=_EPOCH, dayfirst=swap)
         except (ValueError, OverflowError):
             problem = "is not a date. Write it like 2024-01-31."
@@ -45,10 +45,10 @@ def days(column: Column) -> NDArray[np.float64]:
     return np.array(list(values.values()))[column.codes]
 
 
-def _day_first(column: Column) -> bool:
+def is_day_first(column: Column) -> bool:
     if column.options.day_first is not None:
         return column.options.day_first
-    dates = [date for word in column.categories if (date := _DAY_AND_MONTH.match(word))]
+    dates = [date for word in column.categories if (date := DAY_AND_MONTH.match(word))]
     first, second = (any(int(date[i]) > 12 for date in dates) for i in (1, 2))
     if dates and first == second:
         raise column.error(

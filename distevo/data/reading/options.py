@@ -1,30 +1,28 @@
 """What a user can say about a data file."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, field_validator
+from pydantic import field_validator
 
-_Words = Annotated[
-    tuple[str, ...],
-    BeforeValidator(lambda value: (value,) if isinstance(value, str | int | float) else value),
-]
+from distevo.data.series import SeriesOptions, Words
 
 
-class ReadOptions(BaseModel):
+class ReadOptions(SeriesOptions):
     """The roles of columns, and answers to what a file leaves open. `None` lets the file decide."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
-
     target: str | None = None
+    task: Literal["classification", "regression"] | None = None
+    time: str | None = None
+    """The column of a series' dates or step numbers."""
     group: str | None = None
     """Rows that agree in this column stay on one side of every split. It is not a feature."""
-    drop: _Words = ()
-    keep: _Words = ()
+    drop: Words = ()
+    keep: Words = ()
     """Features, although they look like identifiers, free text or dates."""
-    nominal: _Words = ()
+    nominal: Words = ()
     """Columns whose cells are categories exactly as spelt, even if they look like numbers."""
 
-    missing: _Words | None = None
+    missing: Words | None = None
     """Marks of a missing cell. They replace NA and its like in columns of text."""
     header: bool | None = None
     delimiter: str | None = None
@@ -38,7 +36,14 @@ class ReadOptions(BaseModel):
     def column_names(self) -> list[str]:
         """Every column that the options name."""
         names = (self.target, self.group, *self.drop, *self.keep, *self.nominal)
-        return [name for name in names if name]
+        return [name for name in (*names, self.time, *(self.inputs or ()), *self.known) if name]
+
+    @property
+    def asks_for_series(self) -> bool:
+        given = self.model_dump(
+            include={"time", *SeriesOptions.model_fields}, exclude_defaults=True
+        )
+        return bool(given)
 
     @field_validator("delimiter")
     @classmethod

@@ -20,6 +20,7 @@ from distevo.data.reading.sheet import Kind, Sheet, is_empty
 from distevo.data.reading.sources import load_sheet
 from distevo.data.reading.spelling import fold_name, listing
 from distevo.data.reading.target import find_classes, labelled_rows
+from distevo.data.reading.timing import is_regular, time_columns
 from distevo.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 Levels = tuple[str, ...] | None
 
 _TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
+_ASKED_FOR = ("listed under drop", "not under inputs", "group", "time")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,10 @@ class Survey:
     ignored: Mapping[str, str]
     labelled: NDArray[np.bool_]
     """The rows that have a target."""
+    positions: NDArray[np.intp]
+    """Each row's place among the file's rows, the empty ones included."""
+    is_series: bool
+    time: str | None
 
     @property
     def sheet(self) -> Sheet:
@@ -65,14 +71,15 @@ def cell_values(column: Column, levels: Levels, may_be_date: bool = False) -> ND
 
 
 def survey(source: str | Path, options: ReadOptions) -> Survey:
-    sheet = _load(source, options)
+    sheet, positions = _load(source, options)
     columns = {name: Column(sheet, name, options) for name in sheet.cells}
-    drop, keep, nominal = (
-        {sheet.find(name, option) for name in getattr(options, option)}
-        for option in ("drop", "keep", "nominal")
+    drop, keep, nominal, inputs, known = (
+        {sheet.find(name, option) for name in getattr(options, option) or ()}
+        for option in ("drop", "keep", "nominal", "inputs", "known")
     )
     group = sheet.find(options.group, "group") if options.group else None
-    if both := drop & keep:
+    time = sheet.find(options.time, "time") if options.time else None
+    if both := drop & (keep := keep | inputs | known):
         raise InputError(f"{source}: {listing(sorted(both))} is under `drop` and `keep`. Pick one.")
     _refuse_totals(next(iter(columns.values())), nominal)
 
@@ -80,38 +87,98 @@ def survey(source: str | Path, options: ReadOptions) -> Survey:
         name: "nominal" if name in nominal else find_kind(column)
         for name, column in columns.items()
     }
-    reasons = {
-        name: "listed under drop" if name in drop else "group" if name == group else None
-        for name in columns
-    }
-    for name in columns.keys() - drop - keep - nominal - {group}:
+    given = {group: "group", time: "time"} | dict.fromkeys(drop, "listed under drop")
+    reasons = {name: given.get(name) for name in columns}
+    for name in columns.keys() - given.keys() - keep - nominal:
         reasons[name] = reason_to_ignore(columns[name], kinds[name])
-    target = _choose_target(sheet, options, [name for name in columns if not reasons[name]])
-    if target in drop or target == group:
-        raise InputError(f"{source}: {target!r} is the target, so take it from `drop` or `group`.")
+    times = [time] if time else time_columns(columns, reasons)
+    usable = [n for n in columns if not (reasons[n] or (options.asks_for_series and n in times))]
+    target = _choose_target(sheet, options, usable)
+    if target in given:
+        raise InputError(
+            f"{source}: {target!r} is the target, so take it from `drop`, `group` or `time`."
+        )
     reasons |= {name: "another output" for name in sheet.targets if name not in keep}
-    ignored = {name: reason for name, reason in reasons.items() if reason and name != target}
-    _report(sheet, {name: why for name, why in ignored.items() if name not in {*drop, group}})
+    del reasons[target]
 
-    classes = _classes(columns[target], kinds[target], target in nominal)
-    labelled = labelled_rows(columns[target], cell_values(columns[target], classes))
+    times = [name for name in times if name != target]
+    is_series = _is_series(columns, kinds, target, reasons, times)
+    if is_series:
+        time = _only_time(sheet, times)
+        reasons = _series_reasons(reasons, time, None if options.inputs is None else keep)
+    ignored = {name: reason for name, reason in reasons.items() if reason}
+    _report(sheet, {name: why for name, why in ignored.items() if why not in _ASKED_FOR})
+
+    classes = None if is_series else _classes(columns[target], kinds[target], target in nominal)
+    labels = cell_values(columns[target], classes)
+    labelled = ~np.isnan(labels) if is_series else labelled_rows(columns[target], labels)
     features = {
-        name: find_levels(column, name in nominal) if kinds[name] == "nominal" else None
-        for name, column in columns.items()
-        if name != target and name not in ignored
+        name: find_levels(columns[name], name in nominal) if kinds[name] == "nominal" else None
+        for name in reasons
+        if name not in ignored
     }
-    return Survey(columns, kinds, target, classes, group, features, ignored, labelled)
+    roles = target, classes, group, features, ignored
+    return Survey(columns, kinds, *roles, labelled, positions, is_series, time)
 
 
-def _load(source: str | Path, options: ReadOptions) -> Sheet:
+def _is_series(
+    columns: Mapping[str, Column],
+    kinds: Mapping[str, Kind],
+    target: str,
+    reasons: Mapping[str, str | None],
+    times: list[str],
+) -> bool:
+    """If the options say so, if there is only the target's past to learn from, or if a quantity
+    has a row for each date: a regression would read same-day columns that may give it away."""
+    options, source = columns[target].options, columns[target].sheet.source
+    if options.asks_for_series and (options.task == "classification" or options.group):
+        raise InputError(f"{source}: a series has no classes or groups. Remove `task` and `group`.")
+    if options.asks_for_series:
+        return True
+    if kinds[target] != "numeric" or options.task == "classification" or options.group:
+        return False
+    others = [
+        name
+        for name, why in reasons.items()
+        if name not in times
+        and why != "listed under drop"
+        and (why, kinds[name]) != ("identifier", "numeric")
+    ]
+    if not others and all(reasons[name] for name in times):
+        return True
+    if options.task or len(times) != 1:
+        return False
+    is_dated_quantity = reasons[times[0]] == "date" and is_continuous(columns[target])
+    return (is_dated_quantity or not others) and is_regular(columns[times[0]])
+
+
+def _only_time(sheet: Sheet, times: list[str]) -> str | None:
+    if len(times) > 1:
+        raise InputError(
+            f"{sheet.source}: the time could be {listing(times)}. Name it with `time`."
+        )
+    return next(iter(times), None)
+
+
+def _series_reasons(
+    reasons: Mapping[str, str | None], time: str | None, inputs: set[str] | None
+) -> dict[str, str | None]:
+    unlisted = () if inputs is None else reasons.keys() - inputs
+    return {
+        name: "time" if name == time else "not under inputs" if name in unlisted else reason
+        for name, reason in reasons.items()
+    }
+
+
+def _load(source: str | Path, options: ReadOptions) -> tuple[Sheet, NDArray[np.intp]]:
     sheet = load_sheet(source, options, Known(options.column_names))
-    sheet = sheet.select(~sheet.empty_rows())
+    sheet = sheet.select(filled := ~sheet.empty_rows())
     if not len(sheet):
         raise InputError(f"{source}: every row is empty. Save or export it again.")
     cells = dict(sheet.cells)
     while not sheet.has_header and is_empty(cells[next(reversed(cells))]).all():
         cells.popitem()  # a delimiter at the end of each line
-    return replace(sheet, cells=cells)
+    return replace(sheet, cells=cells), np.flatnonzero(filled)
 
 
 def _refuse_totals(first: Column, nominal: set[str]) -> None:
@@ -127,6 +194,8 @@ def _refuse_totals(first: Column, nominal: set[str]) -> None:
 def _choose_target(sheet: Sheet, options: ReadOptions, usable: list[str]) -> str:
     if options.target is not None:
         return sheet.find(options.target, "target")
+    if len(sheet.cells) == 1:
+        return next(iter(sheet.cells))
     candidates = sheet.targets or [name for name in usable if fold_name(name) in TARGET_NAMES]
     if len(candidates) == 1:
         return candidates[0]
@@ -140,11 +209,24 @@ def _choose_target(sheet: Sheet, options: ReadOptions, usable: list[str]) -> str
 
 
 def _classes(column: Column, kind: Kind, as_spelt: bool) -> Levels:
-    if kind == "numeric" and is_continuous(column):
+    task, about = column.options.task, f"{column.sheet.source}: the target {column.name!r}"
+    if task == "regression":
         return None
-    if kind == "numeric" and column.text_rows.any():
+    if kind != "numeric":
+        return find_classes(column, as_spelt)
+    if column.text_rows.any():
         column.numbers()  # reports the stray word
-    return find_classes(column, as_spelt)
+    continuous = is_continuous(column)
+    if continuous and task:
+        raise InputError(
+            f"{about} is continuous ({len(column.distinct_values):,} different numbers), and a "
+            "classifier needs classes. Name the class column with `target` or, if these numbers "
+            "are classes, list the column under `nominal`."
+        )
+    if not task and len(column.distinct_values) > 2:
+        choice = "a regression" if continuous else "a classification"
+        log.info("%s holds numbers, and is taken to be %s; `task` says otherwise.", about, choice)
+    return None if continuous else find_classes(column, as_spelt)
 
 
 def _report(sheet: Sheet, ignored: Mapping[str, str]) -> None:

@@ -12,7 +12,7 @@ from distevo.data.reading.sheet import Kind, Sheet, name_columns
 from distevo.data.reading.spelling import listing, tidy
 from distevo.errors import InputError
 
-BUNDLED = ("iris", "wine", "breast_cancer", "digits")
+BUNDLED = ("iris", "wine", "breast_cancer", "digits", "diabetes")
 
 
 def read_parquet(source: str, content: bytes) -> Sheet:
@@ -33,9 +33,11 @@ def read_bundled(source: str, name: str) -> Sheet:
     if name not in BUNDLED:
         raise InputError(f"{source}: no such bundled data set. Choose from {listing(BUNDLED)}.")
     bunch = getattr(datasets, f"load_{name}")()
-    labels = bunch.target_names.astype(str)[bunch.target]
-    table = pa.table([*bunch.data.T, labels], names=[*map(str, bunch.feature_names), "class"])
-    return _from_arrow(source, table, ["class"])
+    target, labels = "target", bunch.target
+    if "target_names" in bunch:
+        target, labels = "class", bunch.target_names.astype(str)[labels]
+    table = pa.table([*bunch.data.T, labels], names=[*map(str, bunch.feature_names), target])
+    return _from_arrow(source, table, [target])
 
 
 def read_openml(source: str, number: str) -> Sheet:

@@ -1,0 +1,181 @@
+"""The regular grid that a series' dates or step numbers lie on."""
+
+import logging
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from distevo.data.table import Values
+from distevo.errors import InputError
+
+log = logging.getLogger(__name__)
+
+Times = NDArray[Any]
+"""Dates as datetime64, or numbers."""
+Steps = NDArray[np.intp]
+Place = Callable[[int], str]
+"""Names a row for a message."""
+Unit = Literal["number", "second", "day", "weekday", "month"]
+
+MAX_STEPS_PER_ROW = 10
+_JITTER = 0.2
+"""A gap may differ from a whole number of steps by this share of one."""
+_DAY = 86_400
+_MONDAY = np.datetime64("1970-01-05")
+_SEASONS = {("day", 1.0): 7, ("day", 7.0): 52, ("weekday", 1.0): 5}
+_CYCLES = {"month": (12,), "second": (_DAY, 3600, 60)}
+_LONGEST_SEASON = 400
+
+
+class Calendar(NamedTuple):
+    """Step `k` is `first + k * stride` units after 1970 began. By default, steps count from 1."""
+
+    unit: Unit = "number"
+    stride: float = 1
+    first: float = 1
+    day: int = 1
+    """Of the month, if that is the unit. 31 is the last in any month."""
+    roll: Literal["following", "preceding"] | None = None
+    """Where that day moves if it falls on a weekend."""
+    clock: int = 0
+    """Seconds after midnight, if the unit is a day or longer."""
+    is_utc: bool = False
+
+    def __str__(self) -> str:
+        unit = "" if self.unit == "number" else f" {self.unit}{'s' * (self.stride != 1)}"
+        return f"steps of {self.stride:g}{unit}"
+
+    @property
+    def season(self) -> int | None:
+        """Steps in the year, week, day, hour or minute that such data usually repeat with."""
+        lengths = (cycle / self.stride for cycle in _CYCLES.get(self.unit, ()))
+        whole = (int(n) for n in lengths if 2 <= n <= _LONGEST_SEASON and n.is_integer())
+        return next(whole, _SEASONS.get((self.unit, self.stride)))
+
+    def from_step(self, step: int) -> "Calendar":
+        return self._replace(first=self.first + step * self.stride)
+
+    def times(self, steps: Steps) -> Times:
+        counts = self.first + self.stride * steps
+        whole = np.round(counts).astype(np.int64)
+        if self.unit == "number":
+            return whole if self.first % 1 == self.stride % 1 == 0 else np.round(counts, 9)
+        if self.unit == "second":
+            return np.round(1000 * counts).astype("M8[ms]")
+        if self.unit == "month":
+            start, following = ((whole + n).astype("M8[M]").astype("M8[D]") for n in (0, 1))
+            days = np.minimum(start + self.day, following) - 1
+            days = np.busday_offset(days, 0, self.roll) if self.roll else days
+        else:
+            days = whole.astype("M8[D]") if self.unit == "day" else np.busday_offset(_MONDAY, whole)
+        return days + np.timedelta64(self.clock, "s")
+
+    def name(self, step: int) -> str:
+        return _spell(self.times(np.array([step]))[0])
+
+
+def _spell(time: Any) -> str:
+    if isinstance(time, np.datetime64):
+        return str(np.datetime_as_string(time, "auto")).replace("T", " ")
+    return f"{time:.12g}"
+
+
+def _count(times: Times, unit: Unit) -> Values:
+    if unit == "weekday":  # a weekend lies halfway between two of them, and so off the grid
+        days = times.astype("M8[D]")
+        return np.busday_count(_MONDAY, np.busday_offset(days, 0, "following")) - (
+            ~np.is_busday(days) / 2
+        )
+    if unit == "second":
+        return times.astype("M8[ms]").astype(np.int64) / 1000
+    return times.astype({"number": "f8", "day": "M8[D]", "month": "M8[M]"}[unit]).astype("f8")
+
+
+def _usual_gap(counts: Values) -> float:
+    """The shortest gap that is common: longer ones skip steps, and rare shorter ones are faults."""
+    gaps = np.diff(np.unique(counts))
+    if len(gaps) == 0:
+        return 1.0
+    single = gaps[gaps < 1.5 * np.quantile(gaps, 0.2, method="lower")]
+    # Fractions such as 1949.083 are rounded, which their mean undoes.
+    return float(single.mean() if (gaps % 1).any() else np.quantile(single, 0.5, method="lower"))
+
+
+def _find_unit(times: Times) -> Unit:
+    if times.dtype.kind != "M":
+        return "number"
+    gap = _usual_gap(_count(times, "second")) / _DAY
+    if gap < 0.95 or (gap < 26 and abs(gap - round(gap)) > 0.05):
+        return "second"
+    days = np.unique(times.astype("M8[D]"))
+    gaps = np.diff(days).astype(np.int64)
+    if gap >= 26 and ((gaps % round(gap)).any() or np.ptp(_day_of_month(days)) == 0):
+        return "month"
+    skips_weekends = np.is_busday(days).all() and np.ptp(days) > np.timedelta64(4, "D")
+    return "weekday" if round(gap) == 1 and skips_weekends else "day"
+
+
+def _day_of_month(times: Times) -> Steps:
+    return 1 + (times.astype("M8[D]") - times.astype("M8[M]")).astype(np.intp)
+
+
+def _dated(calendar: Calendar, times: Times, steps: Steps) -> Calendar:
+    """With the time of day of the last row, and the rule for the day that fits the most rows."""
+    days, last = times.astype("M8[D]"), times.max()
+    calendar = calendar._replace(clock=int((last - days.max()) / np.timedelta64(1, "s")))
+    if calendar.unit != "month":
+        return calendar
+    usual = int(np.bincount(_day_of_month(days)).argmax())
+    rules = [calendar._replace(day=day, roll=None) for day in (31, usual)]
+    rules += [calendar._replace(day=31, roll="preceding"), rules[1]._replace(roll="following")]
+    return max(rules, key=lambda rule: (rule.times(steps).astype("M8[D]") == days).sum())
+
+
+def fit_calendar(
+    times: Times, place: Place, like: Calendar | None = None
+) -> tuple[Calendar, Steps]:
+    """The grid that starts at the earliest of `times`, and the step of each. Its frequency is
+    found, or must be that of `like`."""
+    if (absent := np.isnan(times)).any():
+        raise InputError(f"{place(int(absent.argmax()))}: the row has no time. Fill it in.")
+    if like is not None and (like.unit == "number") == (times.dtype.kind == "M"):
+        needed = "numbers" if like.unit == "number" else "dates"
+        raise InputError(f"{place(0)}: the times must be {needed}, as they were in training.")
+    unit = _find_unit(times) if like is None else like.unit
+    counts = _count(times, unit)
+    calendar = like or Calendar(unit, _usual_gap(counts))
+    order = np.argsort(times, kind="stable")
+    gaps = np.diff(counts[order]) / calendar.stride
+    _check_gaps(gaps, calendar, lambda n: f"{place(order[n])}: {_spell(times[order[n]])}")
+    steps = np.empty(len(times), np.intp)
+    steps[order] = np.r_[0, np.round(gaps).cumsum()]
+    # Forecasts go on from the last time, so that one is kept exact.
+    calendar = calendar._replace(first=float(counts.max() - calendar.stride * steps.max()))
+    if like is None and unit not in ("number", "second"):
+        calendar = _dated(calendar, times, steps)
+    return calendar, steps
+
+
+def _check_gaps(gaps: Values, calendar: Calendar, nth: Place) -> None:
+    """`gaps` are in steps, and `nth` names the rows in order of time."""
+    if gaps.sum() >= MAX_STEPS_PER_ROW * (len(gaps) + 1):
+        widest = int(gaps.argmax())
+        raise InputError(
+            f"{nth(widest + (2 * widest >= len(gaps)))} is {gaps[widest]:,.0f} {calendar} from its "
+            f"neighbour, which puts the series over the limit of {MAX_STEPS_PER_ROW} steps for "
+            "each row. Correct the time, or delete the row."
+        )
+    misses = np.abs(gaps - np.round(gaps))
+    if (misses > _JITTER).any():
+        raise InputError(
+            f"{nth(int((misses > _JITTER).argmax()) + 1)} does not fit the series' {calendar}. "
+            "Correct it or, to take the rows as consecutive steps, `drop` the time column."
+        )
+    if len(gaps) >= 8 and (least := gaps[gaps > 0.5].min(initial=np.inf)) > 1.5:
+        problem = "the same time" if np.isinf(least) else f"times at least {least:.0f} steps apart"
+        raise InputError(f"{nth(0)} starts rows with {problem}. Give a row for each step.")
+    if (rounded := misses > 0.02).any():
+        first = nth(int(rounded.argmax()) + 1)
+        log.warning("%s is rounded to the series' %s, as are any like it.", first, calendar)

@@ -1,0 +1,99 @@
+"""A series from a file: the one to learn from, or a later one to forecast from."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from distevo.data.calendar import Calendar, Steps, fit_calendar
+from distevo.data.lagging import arrange, build_series
+from distevo.data.reading.matching import TrainingColumns, load_matching
+from distevo.data.reading.options import ReadOptions
+from distevo.data.reading.sheet import Sheet
+from distevo.data.reading.spelling import listing
+from distevo.data.reading.survey import Survey, cell_values
+from distevo.data.reading.timing import read_times
+from distevo.data.series import TARGET, Series
+from distevo.data.table import Table
+from distevo.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+def read_series(found: Survey, options: ReadOptions, seed: int) -> Series:
+    sheet, levels = found.sheet, {found.target: None, **found.features}
+    cells = [cell_values(found.columns[n], levels[n], found.kinds[n] == "date") for n in levels]
+    rows = Table(tuple(levels), tuple(levels.values()), np.array(cells))
+    known = tuple(sheet.find(name, "known") for name in options.known)
+    options = options.model_copy(update={"known": known, "inputs": None})
+    if found.time is None:
+        times, is_utc = 1 + _steps_by_position(sheet, found.positions), False
+    else:
+        times, is_utc = read_times(found.columns[found.time])
+    series = build_series(rows, times, options, seed, sheet.source, sheet.place)
+    calendar = series.calendar._replace(is_utc=is_utc)
+    log.info(
+        "%s: a series of %r, %s, with %d lags%s.",
+        sheet.source,
+        found.target,
+        f"by {found.time!r} in {calendar}" if found.time else "in the order of the rows",
+        series.n_target_lags,
+        f" and the outside inputs {listing(found.features)}" if found.features else "",
+    )
+    return replace(series, calendar=calendar)
+
+
+def _steps_by_position(sheet: Sheet, positions: Steps) -> Steps:
+    """With no time to go by, an empty row is a step with nothing recorded. So is an empty line,
+    if it could be one empty cell, unless the whole file is double-spaced."""
+    if len(sheet.cells) > 1 and sheet.unit == "line":
+        return positions - positions[0]
+    lines = sheet.lines - sheet.lines[0]
+    return lines // max(1, np.gcd.reduce(lines))
+
+
+def read_later(
+    path: Path, stored: Series, options: ReadOptions, ignored: Mapping[str, str], needed: set[str]
+) -> tuple[Series, Steps]:
+    """A file with the `needed` variables of the `stored` series, and the step of each of its rows.
+    If it starts where that series ends, the two are joined."""
+    names, levels = stored.variables.names, stored.variables.levels
+    time = next((name for name in ignored if ignored[name] == "time"), None)
+    training = TrainingColumns(names[1:], names[TARGET], ignored)
+    match = load_matching(path, options, {time: None} if time else {}, training)
+    positions = np.flatnonzero(filled := ~match.sheet.empty_rows())
+    if not len(positions):
+        raise InputError(f"{path}: every row is empty. Save or export it again.")
+    match = match.select(filled)
+    values = np.full((len(names), len(match.sheet)), np.nan)
+    for row, name, known in zip(values, names, levels, strict=True):
+        if name in match.names:
+            row[:] = cell_values(match.column(name), known, may_be_date=True)
+    is_future = np.isnan(values[TARGET]).all()
+    # Rows that only look ahead need only what is known in advance.
+    needed = needed & {names[v] for v in stored.known} if is_future else needed | {names[TARGET]}
+    if is_future and not (needed or time):
+        needed = {names[TARGET]}
+    if absent := sorted(needed - match.names.keys()):
+        raise InputError(
+            f"{path}: missing column{'s' * (len(absent) > 1)} {listing(absent, 40)}. The file has "
+            f"{listing(match.sheet.cells)}. Add what is missing, under the names used in training."
+        )
+    if time:
+        times, is_utc = read_times(match.column(time))
+        calendar, steps = fit_calendar(times, match.sheet.place, stored.calendar)
+        calendar = calendar._replace(is_utc=is_utc)
+    else:
+        calendar, steps = Calendar(), _steps_by_position(match.sheet, positions)
+    grid = arrange(Table(names, levels, values), calendar, steps, str(path), match.sheet.place)
+    end = stored.calendar.from_step(stored.end)
+    if abs(calendar.first - end.first) < end.stride / 2 if time else is_future:
+        return stored.followed_by(grid), stored.end + steps
+    if is_future:
+        raise InputError(
+            f"{path}: it has no values of {names[TARGET]!r}, and does not start at {end.name(0)}, "
+            "where the stored series goes on. Start it there, or add the values."
+        )
+    return replace(stored, variables=grid, calendar=calendar), steps
