@@ -2,9 +2,9 @@
 
     python -m benchmarks.soak [--kills 200] [--seed 0] [--job JOB.toml]
 
-The kinds of moment take turns. Each launch resumes the last on another number of ranks, under a real mpiexec. When a study ends it
-is compared with an uninterrupted one, and a new one begins. The seed fixes which kills are tried;
-where they land also depends on the machine's timing. The exit code is 1 if anything was damaged.
+The kinds of moment take turns. Each launch resumes the last on another number of ranks, under a
+real mpiexec. When a study ends it is compared with an uninterrupted one, and a new one begins.
+Where the kills land depends on the seed and on timing. The exit code is 1 if anything was damaged.
 """
 
 import argparse
@@ -84,8 +84,8 @@ class Kill(NamedTuple):
             occur()
             return original(*given, **named)
 
-        def after(original: Any, *given: Any) -> Any:
-            return before(lambda result: result, original(*given))
+        def after(original: Any, *given: Any, **named: Any) -> Any:
+            return before(lambda result: result, original(*given, **named))
 
         def between_stages(original: Any, scheduler: Any, owner: Any, tasks: Any) -> None:
             if tasks[0].stage == "main" and owner.stages:
@@ -129,7 +129,7 @@ class Rank(socketserver.StreamRequestHandler):
         environment, (order, *arguments) = json.loads(self.rfile.readline())
         os.dup2(channels[0], 1)
         os.dup2(channels[1], 2)
-        os.environ.update(environment | {"PMI_FD": str(fd) for fd in channels[2:]})
+        os.environ.update(environment | {"PMI_FD": str(channels[-1])})
         self._die_with_stand_in()
         kill = Kill(*json.loads(order))
         hurry()
@@ -217,7 +217,9 @@ class Soak:
             self.kills[moment] += 1
             return True
         if done.returncode:
-            sys.exit(f"A launch failed by itself, with code {done.returncode}:\n{done.stderr}")
+            sys.exit(
+                f"A launch failed by itself, with code {done.returncode}:\n{done.stderr[-4000:]}"
+            )
         return False
 
 

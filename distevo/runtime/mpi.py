@@ -1,9 +1,11 @@
 """The ranks of an MPI job as a crew, through mpi4py.futures on the fixed world communicator."""
 
 import logging
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, Future
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any, NoReturn
@@ -12,6 +14,7 @@ import numpy as np
 
 from distevo.errors import InputError, StorageError
 from distevo.methods.base import Method
+from distevo.runtime.courier import Courier, Parcel
 from distevo.runtime.crew import Crew, Muster, Outcome
 from distevo.runtime.dispatch import local_slots
 from distevo.runtime.rehearsal import environment, rehearse
@@ -21,11 +24,26 @@ MOST_RANKS_WITH_COMPUTING_MASTER = 32
 """With more, rank 0's core is worth more to dispatch than to one more task."""
 
 _log = logging.getLogger(__name__)
-_worker: Worker  # of this rank: an order can name only what a module holds
+# Of this rank: the executor can call only what a module holds.
+_worker: Worker
+_courier: Courier
 
 
-def _execute(order: Order) -> Report:
-    return _worker.execute(order)
+def _execute(order: Parcel) -> Parcel:
+    return _courier.wrap(_worker.execute(_courier.unwrap(order)))
+
+
+def _submit(ranks: Executor, courier: Courier, order: Order) -> Future[Report]:
+    report: Future[Report] = Future()
+
+    def deliver(parcel: Future[Parcel]) -> None:
+        try:
+            report.set_result(courier.unwrap(parcel.result()))
+        except BaseException as error:
+            report.set_exception(error)
+
+    ranks.submit(_execute, courier.wrap(order)).add_done_callback(deliver)
+    return report
 
 
 def _open_world(n_ranks: int) -> Any:
@@ -73,12 +91,12 @@ def _abort(world: Any, error: BaseException) -> NoReturn:
     _log.error("Error: %s", error, exc_info=None if is_explained else error)
     time.sleep(0.2)  # for the launcher to pass the message on
     world.Abort(1)
-    raise error
+    os._exit(1)  # as MPICH's Abort may return before the launcher acts
 
 
 def _serve(world: Any, stop: threading.Event) -> None:
-    global _worker
-    _worker = Worker(stop, lambda: f"rank {world.rank}")
+    global _worker, _courier
+    _worker, _courier = Worker(stop, lambda: f"rank {world.rank}"), Courier(world)
     if _announce(world):
         rehearse(world.bcast(None))
         _wait(world.Ibarrier())
@@ -104,7 +122,7 @@ class _Master:
         environments = world.gather(environment())
         remote = ExitStack()  # not left on an error, as that would wait for every running slice
         ranks = remote.enter_context(_executor(world))
-        slots = [partial(ranks.submit, _execute)] * (world.size - 1)
+        slots = [partial(_submit, ranks, Courier(world))] * (world.size - 1)
         with local_slots(1, self._stop, prefix="rank ") as own:
             computes = world.size <= MOST_RANKS_WITH_COMPUTING_MASTER
             yield Crew([*own, *slots] if computes else [*slots], environments)

@@ -13,7 +13,7 @@ from distevo.data.table import Dataset
 from distevo.methods.base import Task
 from distevo.methods.record import Arrays, columns_of, named
 
-_MOST_CACHED_BYTES = 2**30
+MOST_CACHED_BYTES = 2**30
 
 
 class Order(NamedTuple):
@@ -82,5 +82,5 @@ class Worker:
 
     def _remember(self, digest: str, dataset: Dataset) -> None:
         held = self._datasets
-        is_crowded = sum(d.features.values.nbytes for d in held.values()) > _MOST_CACHED_BYTES
+        is_crowded = sum(d.features.values.nbytes for d in held.values()) > MOST_CACHED_BYTES
         self._datasets = ({} if is_crowded else held) | {digest: dataset}

@@ -1,10 +1,12 @@
 """The master's part: take up what is stored, have the rest computed, and merge."""
 
+import heapq
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import starmap
 from pathlib import Path
 
 from distevo.errors import InputError
@@ -12,12 +14,17 @@ from distevo.methods.record import Arrays
 from distevo.runtime.crew import Muster
 from distevo.runtime.dispatch import dispatch
 from distevo.runtime.rehearsal import Environment
-from distevo.runtime.scheduler import Scheduler
+from distevo.runtime.scheduler import Graph, Scheduler
+from distevo.runtime.worker import MOST_CACHED_BYTES
 from distevo.store.files import committed_files
 from distevo.store.format import Header
 from distevo.store.reader import Reader
 from distevo.store.writer import Writer, writing
-from distevo.study.design import Design
+from distevo.study.design import Cell, Design
+
+_MOST_WORKERS_UNSPREAD = 64
+_GOLDEN_RATIO = 1.618034
+"""Its multiples fall evenly between whole numbers."""
 
 _log = logging.getLogger(__name__)
 
@@ -37,7 +44,7 @@ class Progress:
         return self.n_runs - self.n_finished - self.n_failed
 
 
-class _Books:
+class Books:
     """The scheduler's ledger: it passes results to the writer, and counts them."""
 
     def __init__(self, design: Design, writer: Writer, progress: Progress) -> None:
@@ -82,6 +89,25 @@ def take_stock(design: Design, output: Path) -> tuple[Header, bool]:
         return reader.header, reader.is_concluded
 
 
+def graphs_in_order(design: Design, n_workers: int) -> Iterator[Graph]:
+    """The runs to do, longest first. Many workers would then swamp the master with one kind of
+    result at a time, so for them each variant's runs are spread evenly over the study."""
+    cells = design.cells.values()
+    n_bytes = sum(dataset.features.values.nbytes for dataset in {cell.dataset for cell in cells})
+    if n_workers <= _MOST_WORKERS_UNSPREAD or n_bytes > MOST_CACHED_BYTES:
+        return design.graphs()
+    length = sum(cell.cost * cell.n_to_do for cell in cells) / n_workers
+
+    def spread(number: int, cell: Cell) -> Iterator[tuple[float, Graph]]:
+        latest = length - 2 * cell.cost  # to start and still end in time, as costs are rough
+        stagger = number * _GOLDEN_RATIO % 1
+        for done, graph in enumerate(cell.graphs()):
+            yield min(latest, latest * (done + stagger) / cell.n_to_do), graph
+
+    starts = heapq.merge(*starmap(spread, enumerate(cells)), key=lambda start: start[0])
+    return (graph for _, graph in starts)
+
+
 def _distinct(stored: list[Environment], present: list[Environment]) -> list[Environment]:
     distinct = list({str(each): each for each in stored + present}.values())
     if len(distinct) > 1:
@@ -122,7 +148,8 @@ def conduct(
                 writer.begin(header | {"environments": environments})
                 counts = progress.n_left, progress.n_runs, len(crew.slots)
                 _log.info("Runs to do: %d of %d. Workers: %d.", *counts)
-                scheduler = Scheduler(design.graphs(), _Books(design, writer, progress))
+                graphs = graphs_in_order(design, len(crew.slots))
+                scheduler = Scheduler(graphs, Books(design, writer, progress))
                 dispatch(scheduler, crew.slots, stop, tick)
                 writer.flush()  # now, as SIGKILL often follows SIGTERM closely
             watch(progress)

@@ -45,7 +45,7 @@ def around_slices(wrapper):
 def hurry():
     """Make a tiny study behave as a long one: a slice a generation, and constant writing."""
     for name, value in {
-        "evolution.search._WORK_BETWEEN_PAUSES": 1,
+        "evolution.search.WORK_BETWEEN_PAUSES": 1,
         "runtime.scheduler.SLICE_SECONDS": 0,
         "store.writer.COMMIT_SECONDS": 0.03,
         "store.writer.CHECKPOINT_SECONDS": 0,
@@ -78,7 +78,7 @@ class Faults:
         def _(compute, task, state):
             names = sorted(name for name in state or {} if not name.startswith("timings/"))
             start = hashlib.sha256(b"".join(state[name].tobytes() for name in names)).hexdigest()
-            self._note("slices", f"{task.run.key(task.stage)} {task.settings.unit} {start}")
+            self._note("slices", f"{task.run.key(task.stage)} {task.method.unit} {start}")
             return compute()
 
     def hold(self, n_slices):

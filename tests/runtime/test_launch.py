@@ -106,7 +106,7 @@ def test_a_terminal_gets_a_bar_and_its_cursor_back(rig):
     words, shown = command("run", rig.job, "-o", rig.output), b""
     with subprocess.Popen(words, stderr=terminal, env=os.environ | {"TERM": "xterm"}) as process:
         os.close(terminal)
-        with suppress(OSError), open(screen, "rb", buffering=0) as stream:  # EIO marks the end
+        with suppress(OSError), os.fdopen(screen, "rb", buffering=0) as stream:  # EIO marks the end
             while piece := stream.read(4096):
                 shown += piece
     assert process.returncode == 0
