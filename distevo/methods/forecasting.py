@@ -1,11 +1,12 @@
 """Multi-step forecasts put to the test: their errors beside the baselines', and their intervals."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from distevo.data.encoding import absolute, relative
+from distevo.data.encoding import NO_ANCHOR, TargetScale, absolute, relative
 from distevo.data.series import TARGET, Series
 from distevo.data.splits import Rows
 from distevo.data.table import Table, Values
@@ -17,6 +18,7 @@ from distevo.network.model import Model
 LEVELS = (0.5, 0.8, 0.9, 0.95, 0.99)
 """The coverages that intervals are calibrated for."""
 DEFAULT_LEVEL = 0.9
+CALIBRATION_TABLES = ("intervals", "corridor")
 
 _CALIBRATED_STEPS = 48
 _MOST_ORIGINS = 2000
@@ -24,34 +26,67 @@ _FEWEST_ERRORS = 8
 """With fewer held-out errors at some step ahead, its intervals are extrapolated."""
 
 
-def forecast(model: Model, series: Series, origins: Rows, horizon: int) -> Values:
-    """(horizon, origins)"""
-    return series.forecast(
-        lambda table: model.predict(table.select(model.columns)), origins, horizon
-    )
+class Calibration(NamedTuple):
+    """What a run's training rows say of its forecasts. For a model of ratios, in logarithms."""
+
+    widths: Values
+    """Half the width of an interval, (levels, steps)."""
+    swing: float
+    """The range of the values around their trend."""
+
+    @classmethod
+    def of(cls, record: Arrays) -> "Calibration":
+        """From a run's `CALIBRATION_TABLES`."""
+        widths = np.reshape(record["intervals/width"], (len(LEVELS), -1))
+        return cls(widths, float(record["corridor/swing"][0]))
+
+    def widths_at(self, level: float) -> Values:
+        """By step. Between the calibrated levels, widths go as a normal's quantiles."""
+        if not LEVELS[0] <= level <= LEVELS[-1]:
+            raise InputError(f"the level is {level:g}. Give one from {LEVELS[0]} to {LEVELS[-1]}.")
+        wanted, *calibrated = ndtri((1 + np.array([level, *LEVELS])) / 2)
+        return np.array([np.interp(wanted, calibrated, by_level) for by_level in self.widths.T])
 
 
-def widths_of(record: Arrays) -> Values:
-    """A run's half-widths of intervals, (levels, steps)."""
-    return np.reshape(record["intervals/width"], (len(LEVELS), -1))
+def forecast(model: Model, series: Series, origins: Rows, horizon: int, swing: float) -> Values:
+    """(horizon, origins). A network that is fed its own output can run away, so after the first
+    step it is kept within `swing` of the wedge between the last value and the training trend."""
+    target, last = model.target, series.filled[TARGET, origins - 1]
+    assert target is not None
+    steps = iter(range(1, horizon + 1))
+
+    def predict(windows: Table) -> Values:
+        values, step = model.predict(windows.select(model.columns)), next(steps)
+        trend = step * _drift(target)
+        edges = np.array([[min(trend, 0) - swing], [max(trend, 0) + swing]])
+        corridor = np.sort(absolute(edges, last, target.ratio), axis=0)
+        return values if step == 1 else np.clip(values, *corridor)
+
+    return series.forecast(predict, origins, horizon)
 
 
-def widths_at(widths: Values, level: float) -> Values:
-    """By step, for any level: between the calibrated ones, widths go as a normal's quantiles."""
-    if not LEVELS[0] <= level <= LEVELS[-1]:
-        raise InputError(f"the level is {level:g}. Give a share from {LEVELS[0]} to {LEVELS[-1]}.")
-    wanted, *calibrated = ndtri((1 + np.array([level, *LEVELS])) / 2)
-    return np.array([np.interp(wanted, calibrated, by_level) for by_level in widths.T])
+def _drift(target: TargetScale) -> float:
+    """The mean change in a step, if changes are what is learnt."""
+    return 0.0 if target.anchor == NO_ANCHOR else target.origin
+
+
+def _swing(problem: Problem, series: Series) -> float:
+    assert problem.target is not None
+    values, times = problem.dataset.labels[problem.seen], series.times[problem.seen]
+    levels = np.log(values) if problem.target.ratio else values
+    return float(np.ptp(levels - _drift(problem.target) * times))
 
 
 def bounds(forecasts: Values, widths: Values, model: Model) -> tuple[Values, Values]:
     """The intervals around `forecasts`, (horizon, origins), from one level's `widths` by step."""
+    if len(widths) == 0:
+        return np.nan * forecasts, np.nan * forecasts
     steps = np.arange(1, len(forecasts) + 1)
     known = np.minimum(steps, len(widths))
     assert model.target is not None
     # Errors in the changes of a trending series add up; those of one that reverts level off.
-    growth = np.sqrt(steps / known) if model.target.anchor >= 0 else 1
-    width = (widths[known - 1] * growth)[:, None] if len(widths) else np.full((1, 1), np.nan)
+    growth = 1 if model.target.anchor == NO_ANCHOR else np.sqrt(steps / known)
+    width = (widths[known - 1] * growth)[:, None]
     ends = (absolute(sign * width, forecasts, model.target.ratio) for sign in (-1, 1))
     lower, upper = np.sort(list(ends), axis=0)
     return lower, upper
@@ -72,20 +107,21 @@ def _width(errors: Values, level: float) -> float:
     return np.sqrt(np.square(errors).mean()) * stdtrit(len(errors), (1 + level) / 2)
 
 
-def _calibrate(problem: Problem, series: Series, held_out: Sequence[tuple[Model, Rows]]) -> Values:
-    """Half the width of an interval, (levels, steps)."""
-    pieces = []
+def _calibrate(
+    problem: Problem, series: Series, held_out: Sequence[tuple[Model, Rows]]
+) -> Calibration:
+    pieces, swing = [], _swing(problem, series)
     for model, rows in held_out:
         origins = series.times[rows[:: 1 + len(rows) * len(held_out) // _MOST_ORIGINS]]
         actual = _actual(series, origins, _CALIBRATED_STEPS, problem.seen)
-        forecasts = forecast(model, series, origins, _CALIBRATED_STEPS)
+        forecasts = forecast(model, series, origins, _CALIBRATED_STEPS, swing)
         pieces.append(np.abs(relative(actual, forecasts, problem.anchoring.ratio)))
     by_step = [errors[np.isfinite(errors)] for errors in np.hstack(pieces)]
     # A late step has few errors, from neighbouring origins, so it takes half of the first's.
     enough = max(min(_FEWEST_ERRORS, len(by_step[0])), len(by_step[0]) // 2, 1)
     n_steps = next((step for step, e in enumerate(by_step) if len(e) < enough), len(by_step))
     widths = [[_width(errors, level) for errors in by_step[:n_steps]] for level in LEVELS]
-    return np.maximum.accumulate(np.maximum.accumulate(widths, axis=0), axis=1)
+    return Calibration(np.maximum.accumulate(np.maximum.accumulate(widths, axis=0), axis=1), swing)
 
 
 def _baselines(problem: Problem, series: Series, origins: Rows) -> dict[str, Values]:
@@ -117,20 +153,21 @@ def _mean_by_step(values: Values) -> Values:
 def assess_forecasts(
     problem: Problem, model: Model, held_out: Sequence[tuple[Model, Rows]]
 ) -> Arrays:
-    """The table `intervals`, from held-out training rows; and `horizons`, from the test rows."""
+    """The calibration, from training rows; and the table `horizons`, from the test rows."""
     series = problem.dataset.series
     assert series is not None
-    widths = _calibrate(problem, series, held_out)
+    widths, swing = calibration = _calibrate(problem, series, held_out)
     level, step = np.meshgrid(LEVELS, np.arange(1, widths.shape[1] + 1), indexing="ij")
     record = named(
         "intervals", {"level": level.ravel(), "step": step.ravel(), "width": widths.ravel()}
     )
+    record["corridor/swing"] = np.array([swing])
     if len(problem.test) == 0:
         return record
     origins = series.times[problem.test]
     actual = _actual(series, origins, series.horizon, problem.test)
-    forecasts = forecast(model, series, origins, series.horizon)
-    lower, upper = bounds(forecasts, widths_at(widths, DEFAULT_LEVEL), model)
+    forecasts = forecast(model, series, origins, series.horizon, swing)
+    lower, upper = bounds(forecasts, calibration.widths_at(DEFAULT_LEVEL), model)
     covered = np.where(np.isnan(actual + lower), np.nan, (lower <= actual) & (actual <= upper))
     baselines = {f"{name}_rmse": f for name, f in _baselines(problem, series, origins).items()}
     rmse = {

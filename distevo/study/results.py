@@ -13,7 +13,7 @@ from distevo.data.reading import ReadOptions
 from distevo.data.series import Series
 from distevo.data.table import Values
 from distevo.errors import InputError
-from distevo.methods.forecasting import DEFAULT_LEVEL, widths_of
+from distevo.methods.forecasting import CALIBRATION_TABLES, DEFAULT_LEVEL, Calibration
 from distevo.methods.record import MODEL_TABLES, columns_of, model_of
 from distevo.network.model import Model
 from distevo.store.reader import Reader
@@ -156,9 +156,9 @@ class Study:
             )
         return Series.from_tail(tail)
 
-    def widths(self, run: int | None = None) -> Values:
-        """For a series, half the width of the intervals, (levels, steps)."""
-        return widths_of(self._reader.record(self.pick(run), ["intervals"]))
+    def calibration(self, run: int | None = None) -> Calibration:
+        """For a series, what `forecast_table` needs besides the model."""
+        return Calibration.of(self._reader.record(self.pick(run), CALIBRATION_TABLES))
 
     def forecast(
         self,
@@ -174,14 +174,16 @@ class Study:
         series = self.series(run) if data is None else self._read_later(data, model, run)[0]
         if member not in (None, chosen := self.runs["model"][self.pick(run)]):
             log.warning("The intervals were calibrated for model %d, not this one.", chosen)
-        return forecast_table(model, series, self.widths(run), horizon, level)
+        return forecast_table(model, series, self.calibration(run), horizon, level)
 
     def one_step(
         self, data: str | PathLike[str], run: int | None = None, member: int | None = None
     ) -> Values:
         """A prediction for each row of a file of a series, from the rows before it in time."""
         model = self.model(run, member)
-        return predict_steps(model, *self._read_later(data, model, run))
+        return predict_steps(
+            model, *self._read_later(data, model, run), self.calibration(run).swing
+        )
 
     def _read_later(
         self, path: str | PathLike[str], model: Model, run: int | None
