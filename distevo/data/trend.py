@@ -14,15 +14,13 @@ _DRIFT = 0.5
 """A greater correlation with time is a trend, whatever the test says."""
 
 
-def _unexplained(lags: Values, values: Values) -> Values:
-    """The residuals of `values` regressed on the earlier lags' distances from the last level."""
-    distances = np.vstack([np.ones(len(values)), lags[1:] - lags[0]]).T
-    return values - distances @ np.linalg.lstsq(distances, values)[0]
-
-
 def _reverts(lags: Values, targets: Values, times: NDArray[np.intp]) -> bool:
-    """The augmented Dickey-Fuller test: whether a high level foretells a fall."""
-    level, change = _unexplained(lags, lags[0]), _unexplained(lags, targets - lags[0])
+    """The augmented Dickey-Fuller test: whether a high level foretells a fall, once the earlier
+    lags' distances from it are allowed for."""
+    lags = lags[: max(1, len(targets) // 5)]  # a short series cannot support them all
+    others = np.vstack([np.ones(len(targets)), lags[1:] - lags[0]]).T
+    both = np.stack([lags[0] - lags[0].mean(), targets - lags[0]], axis=1)
+    level, change = (both - others @ np.linalg.lstsq(others, both)[0]).T
     with np.errstate(all="ignore"):
         slope = np.nan_to_num(level @ change / (level @ level))
         variance = np.square(change - slope * level).sum() / max(1, len(targets) - len(lags) - 1)
@@ -30,10 +28,9 @@ def _reverts(lags: Values, targets: Values, times: NDArray[np.intp]) -> bool:
         return bool(statistic < _DICKEY_FULLER and abs(np.corrcoef(times, targets)[0, 1]) < _DRIFT)
 
 
-def _grows_by_ratio(lags: Values, targets: Values) -> bool:
-    """Whether a linear model of growth rates is likelier than one of changes."""
-    changes = _unexplained(lags, targets - lags[0])
-    rates = _unexplained(np.log(lags), np.log(targets / lags[0]))
+def _grows_by_ratio(last: Values, targets: Values) -> bool:
+    """Whether growth rates are steadier than changes, by Box and Cox's likelihood."""
+    rates, changes = np.log(targets / last), targets - last
     # The geometric mean is the logarithm's Jacobian, which puts both in the same units.
     return bool(rates.std() * np.exp(np.log(targets).mean()) < changes.std())
 
@@ -46,11 +43,10 @@ def choose_anchoring(
     ratio = trend == "multiplicative"
     if ratio and not is_positive:
         raise InputError('a "multiplicative" `trend` needs positive values. Choose "additive".')
-    few = lags[: max(1, len(targets) // 5)]  # a short series cannot support them all
-    if trend == "none" or (trend == "auto" and _reverts(few, targets, times)):
+    if trend == "none" or (trend == "auto" and _reverts(lags, targets, times)):
         return Anchoring()
     if trend == "auto":
-        ratio = is_positive and _grows_by_ratio(few, targets)
+        ratio = is_positive and _grows_by_ratio(lags[0], targets)
     # A single lag, or a straight line, has no distances to learn from, and so keeps its levels.
     varies = np.ptp(relative(lags, lags[0], ratio), axis=1).any()
     return Anchoring(0, tuple(range(len(lags))) if varies else (), bool(ratio))

@@ -1,12 +1,13 @@
 """Multi-step forecasts put to the test: their errors beside the baselines', and their intervals."""
 
 from collections.abc import Sequence
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from distevo.data.encoding import NO_ANCHOR, TargetScale, absolute, relative
+from distevo.data.encoding import NO_ANCHOR, absolute, relative
 from distevo.data.series import TARGET, Series
 from distevo.data.splits import Rows
 from distevo.data.table import Table, Values
@@ -26,19 +27,42 @@ _FEWEST_ERRORS = 8
 """With fewer held-out errors at some step ahead, its intervals are extrapolated."""
 
 
+class Corridor(NamedTuple):
+    """Where forecasts may go. A network that is fed its own output can otherwise run away."""
+
+    drift: float
+    """The mean change in a step, or 0 if levels are learnt. For ratios, this is a logarithm."""
+    swing: float
+    """The range of the training values around that trend, likewise."""
+    low: float
+    high: float
+    """The extremes of the training values."""
+
+    def edges(self, last: Values, step: int, ratio: bool) -> tuple[Values, Values]:
+        """Within a swing of the wedge between `last` and the trend, and with no new extreme
+        against the trend, unless `last` is one already."""
+        trend = step * self.drift
+        changes = np.array([[min(trend, 0) - self.swing], [max(trend, 0) + self.swing]])
+        lower, upper = np.sort(absolute(changes, last, ratio), axis=0)
+        floor = np.where((self.drift >= 0) & (last >= self.low), self.low, -np.inf)
+        ceiling = np.where((self.drift <= 0) & (last <= self.high), self.high, np.inf)
+        return np.maximum(lower, floor), np.minimum(upper, ceiling)
+
+
 class Calibration(NamedTuple):
-    """What a run's training rows say of its forecasts. For a model of ratios, in logarithms."""
+    """What a run's training rows say of its forecasts."""
 
     widths: Values
-    """Half the width of an interval, (levels, steps)."""
-    swing: float
-    """The range of the values around their trend."""
+    """Half the width of an interval, (levels, steps). For ratios, in logarithms."""
+    corridor: Corridor
 
     @classmethod
     def of(cls, record: Arrays) -> "Calibration":
         """From a run's `CALIBRATION_TABLES`."""
         widths = np.reshape(record["intervals/width"], (len(LEVELS), -1))
-        return cls(widths, float(record["corridor/swing"][0]))
+        return cls(
+            widths, Corridor._make(record[f"corridor/{name}"][0] for name in Corridor._fields)
+        )
 
     def widths_at(self, level: float) -> Values:
         """By step. Between the calibrated levels, widths go as a normal's quantiles."""
@@ -48,33 +72,27 @@ class Calibration(NamedTuple):
         return np.array([np.interp(wanted, calibrated, by_level) for by_level in self.widths.T])
 
 
-def forecast(model: Model, series: Series, origins: Rows, horizon: int, swing: float) -> Values:
-    """(horizon, origins). A network that is fed its own output can run away, so after the first
-    step it is kept within `swing` of the wedge between the last value and the training trend."""
-    target, last = model.target, series.filled[TARGET, origins - 1]
-    assert target is not None
-    steps = iter(range(1, horizon + 1))
+def forecast(
+    model: Model, series: Series, origins: Rows, horizon: int, corridor: Corridor
+) -> Values:
+    """(horizon, origins). The first step is the model's own prediction, whatever the corridor."""
+    assert model.target is not None
+    last, ratio, steps = series.filled[TARGET, origins - 1], model.target.ratio, count(1)
 
     def predict(windows: Table) -> Values:
         values, step = model.predict(windows.select(model.columns)), next(steps)
-        trend = step * _drift(target)
-        edges = np.array([[min(trend, 0) - swing], [max(trend, 0) + swing]])
-        corridor = np.sort(absolute(edges, last, target.ratio), axis=0)
-        return values if step == 1 else np.clip(values, *corridor)
+        return values if step == 1 else np.clip(values, *corridor.edges(last, step, ratio))
 
     return series.forecast(predict, origins, horizon)
 
 
-def _drift(target: TargetScale) -> float:
-    """The mean change in a step, if changes are what is learnt."""
-    return 0.0 if target.anchor == NO_ANCHOR else target.origin
-
-
-def _swing(problem: Problem, series: Series) -> float:
-    assert problem.target is not None
-    values, times = problem.dataset.labels[problem.seen], series.times[problem.seen]
-    levels = np.log(values) if problem.target.ratio else values
-    return float(np.ptp(levels - _drift(problem.target) * times))
+def _corridor(problem: Problem, series: Series) -> Corridor:
+    target, values = problem.target, problem.dataset.labels[problem.seen]
+    assert target is not None
+    drift = 0.0 if target.anchor == NO_ANCHOR else target.origin / series.lags[0].steps
+    levels = np.log(values) if target.ratio else values
+    swing = np.ptp(levels - drift * series.times[problem.seen])
+    return Corridor(drift, swing, values.min(), values.max())
 
 
 def bounds(forecasts: Values, widths: Values, model: Model) -> tuple[Values, Values]:
@@ -110,18 +128,20 @@ def _width(errors: Values, level: float) -> float:
 def _calibrate(
     problem: Problem, series: Series, held_out: Sequence[tuple[Model, Rows]]
 ) -> Calibration:
-    pieces, swing = [], _swing(problem, series)
+    pieces, corridor = [], _corridor(problem, series)
     for model, rows in held_out:
         origins = series.times[rows[:: 1 + len(rows) * len(held_out) // _MOST_ORIGINS]]
         actual = _actual(series, origins, _CALIBRATED_STEPS, problem.seen)
-        forecasts = forecast(model, series, origins, _CALIBRATED_STEPS, swing)
+        forecasts = forecast(model, series, origins, _CALIBRATED_STEPS, corridor)
         pieces.append(np.abs(relative(actual, forecasts, problem.anchoring.ratio)))
     by_step = [errors[np.isfinite(errors)] for errors in np.hstack(pieces)]
     # A late step has few errors, from neighbouring origins, so it takes half of the first's.
     enough = max(min(_FEWEST_ERRORS, len(by_step[0])), len(by_step[0]) // 2, 1)
     n_steps = next((step for step, e in enumerate(by_step) if len(e) < enough), len(by_step))
     widths = [[_width(errors, level) for errors in by_step[:n_steps]] for level in LEVELS]
-    return Calibration(np.maximum.accumulate(np.maximum.accumulate(widths, axis=0), axis=1), swing)
+    return Calibration(
+        np.maximum.accumulate(np.maximum.accumulate(widths, axis=0), axis=1), corridor
+    )
 
 
 def _baselines(problem: Problem, series: Series, origins: Rows) -> dict[str, Values]:
@@ -156,17 +176,17 @@ def assess_forecasts(
     """The calibration, from training rows; and the table `horizons`, from the test rows."""
     series = problem.dataset.series
     assert series is not None
-    widths, swing = calibration = _calibrate(problem, series, held_out)
+    widths, corridor = calibration = _calibrate(problem, series, held_out)
     level, step = np.meshgrid(LEVELS, np.arange(1, widths.shape[1] + 1), indexing="ij")
     record = named(
         "intervals", {"level": level.ravel(), "step": step.ravel(), "width": widths.ravel()}
     )
-    record["corridor/swing"] = np.array([swing])
+    record |= named("corridor", {name: np.array([v]) for name, v in corridor._asdict().items()})
     if len(problem.test) == 0:
         return record
     origins = series.times[problem.test]
     actual = _actual(series, origins, series.horizon, problem.test)
-    forecasts = forecast(model, series, origins, series.horizon, swing)
+    forecasts = forecast(model, series, origins, series.horizon, corridor)
     lower, upper = bounds(forecasts, calibration.widths_at(DEFAULT_LEVEL), model)
     covered = np.where(np.isnan(actual + lower), np.nan, (lower <= actual) & (actual <= upper))
     baselines = {f"{name}_rmse": f for name, f in _baselines(problem, series, origins).items()}

@@ -57,7 +57,7 @@ TABLES = {
     "test": _columns(int32="row", float64="label predicted"),
     "probabilities": _columns(float64="value"),
     "intervals": _columns(float64="level width", int32="step"),
-    "corridor": _columns(float64="swing"),
+    "corridor": _columns(float64="drift swing low high"),
     "horizons": _columns(
         int32="step",
         float64="rmse persistence_rmse seasonal_naive_rmse autoregression_rmse coverage",

@@ -9,7 +9,7 @@ from distevo.data.calendar import Steps
 from distevo.data.series import MAX_HORIZON, TARGET, Series
 from distevo.data.table import Values
 from distevo.errors import InputError
-from distevo.methods.forecasting import DEFAULT_LEVEL, Calibration, bounds, forecast
+from distevo.methods.forecasting import DEFAULT_LEVEL, Calibration, Corridor, bounds, forecast
 from distevo.network.model import Model
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ def forecast_table(
     """The `horizon` steps after the series' last value: `date` or `step`, `forecast`, `lower` and
     `upper`."""
     width = calibration.widths_at(level)
-    forecasts = _ahead(model, series, horizon, calibration.swing)[:, None]
+    forecasts = _ahead(model, series, horizon, calibration.corridor)[:, None]
     lower, upper = bounds(forecasts, width, model)
     if len(width) == 0:
         log.warning("There are no intervals, as the run held no rows out. Set `validation`.")
@@ -36,15 +36,15 @@ def forecast_table(
     return pd.DataFrame({"step" if calendar.unit == "number" else "date": times} | columns)
 
 
-def predict_steps(model: Model, series: Series, steps: Steps, swing: float) -> Values:
+def predict_steps(model: Model, series: Series, steps: Steps, corridor: Corridor) -> Values:
     """Each step from the values before it, or NaN where those are too few. Steps after the last
     value are forecast from there."""
     predictions = np.full(series.variables.n_rows, np.nan)
     _check_usable(model, series)
     origins = np.arange(series.start + series.reach, series.end)
-    predictions[origins] = forecast(model, series, origins, 1, swing)[0]
+    predictions[origins] = forecast(model, series, origins, 1, corridor)[0]
     if beyond := len(predictions) - series.end:
-        predictions[series.end :] = _ahead(model, series, beyond, swing)
+        predictions[series.end :] = _ahead(model, series, beyond, corridor)
     if early := np.isnan(predictions[steps]).sum():
         log.warning("The earliest %d rows have too few values before them for a prediction.", early)
     return predictions[steps]
@@ -70,7 +70,7 @@ def _check_usable(model: Model, series: Series) -> None:
         )
 
 
-def _ahead(model: Model, series: Series, horizon: int, swing: float) -> Values:
+def _ahead(model: Model, series: Series, horizon: int, corridor: Corridor) -> Values:
     if not 1 <= horizon <= MAX_HORIZON:
         raise InputError(f"the horizon is {horizon:,}. Give from 1 to {MAX_HORIZON:,} steps.")
     _check_usable(model, series)
@@ -83,4 +83,4 @@ def _ahead(model: Model, series: Series, horizon: int, swing: float) -> Values:
                 f"the {horizon:,} steps ahead. Shorten the horizon, or give it in rows with no "
                 f"{table.names[TARGET]!r}, from {series.calendar.name(series.end + given)} on."
             )
-    return forecast(model, series, np.array([series.end]), horizon, swing)[:, 0]
+    return forecast(model, series, np.array([series.end]), horizon, corridor)[:, 0]
