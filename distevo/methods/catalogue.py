@@ -19,6 +19,9 @@ METHODS: dict[str, type[Method]] = {
     "backprop": Backprop,
 }
 
+DEFAULT_METHOD = "tsea"
+"""Of `distevo fit` and the estimators."""
+
 
 def settings_of(method: type[Method]) -> set[str]:
     """The settings that `vary` can vary and a data set can override."""

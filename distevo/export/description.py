@@ -1,0 +1,58 @@
+"""The one description of a model that every export is written from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from distevo.data.encoding import Encoding, TargetScale
+from distevo.data.reading.spelling import BLANKS, NA_WORDS, readings
+from distevo.network.model import Model
+from distevo.network.networks import OFF, PRODUCT
+
+
+@dataclass(frozen=True, eq=False)
+class Description:
+    """A model without its dead units and unused columns."""
+
+    columns: dict[str, tuple[str, ...] | None]
+    """Each one's levels, if it is nominal."""
+    inputs: list[Any]
+    """Each is an `Encoding` of plain numbers."""
+    is_product: list[bool]
+    hidden: np.ndarray
+    """(units, 1 + inputs)"""
+    output: np.ndarray
+    """(outputs, 1 + units + inputs)"""
+    classes: tuple[str, ...]
+    scale: TargetScale | None
+    target: str
+    missing: Sequence[str] | None
+    """The user's own marks of a missing cell."""
+
+    @property
+    def missing_words(self) -> list[str]:
+        return sorted(BLANKS.union(NA_WORDS if self.missing is None else self.missing))
+
+    @property
+    def missing_numbers(self) -> list[float]:
+        values = {value for mark in self.missing or () for value in readings(mark).values()}
+        return sorted(filter(np.isfinite, values))
+
+
+def describe(model: Model, target: str = "y", missing: Sequence[str] | None = None) -> Description:
+    model = replace(model, network=model.network.expressed()).pruned()
+    hidden, output, kinds = (array[0] for array in model.network[:3])
+    dead = np.flatnonzero(kinds == OFF)
+    return Description(
+        dict(zip(model.columns, model.levels, strict=True)),
+        list(map(Encoding._make, zip(*(field.tolist() for field in model.encoding), strict=True))),
+        (np.delete(kinds, dead) == PRODUCT).tolist(),
+        np.delete(hidden, dead, axis=0),
+        np.delete(output, 1 + dead, axis=1),
+        model.classes,
+        model.target,
+        target,
+        missing,
+    )

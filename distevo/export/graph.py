@@ -1,0 +1,122 @@
+"""An ONNX graph, in float64: large exponents would amplify float32's rounding."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from onnx import ModelProto, TensorProto, helper, numpy_helper
+
+from distevo import __version__
+from distevo.export.description import Description
+from distevo.export.program import Call, Expression, Sum, program_of
+
+_OPSETS = [helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 3)]
+_OPERATORS = {
+    "minus": "Sub",
+    "times": "Mul",
+    "exp": "Exp",
+    "log": "Log",
+    "clip": "Clip",
+    "at_most": "Min",
+}
+
+
+class _Graph:
+    """Every value between the cells and the results has the shape (rows, 1)."""
+
+    def __init__(self, model: Description) -> None:
+        self.nodes: list[Any] = []
+        self.values: dict[str, str] = {}
+        """The tensor of each cell and step."""
+        self._model = model
+        self.axis = self.constant([1], np.int64)
+        shapes = [self.node("Shape", column) for column in list(model.columns)[:1]] or [self.axis]
+        one = numpy_helper.from_array(np.ones(1))
+        shape = self.node("Concat", *shapes, self.axis, axis=0)
+        self._ones = self.node("ConstantOfShape", shape, value=one)
+
+    def node(self, operator: str, *inputs: str, name: str = "", **attributes: Any) -> str:
+        name = name or f"{operator}{len(self.nodes)}"
+        while name in self._model.columns:
+            name += "_"
+        self.nodes.append(helper.make_node(operator, inputs, [name], **attributes))
+        return name
+
+    def constant(self, value: Any, dtype: Any = np.float64) -> str:
+        return self.node("Constant", value=numpy_helper.from_array(np.array(value, dtype)))
+
+    def cell(self, column: str, levels: Sequence[str] | None) -> str:
+        value = self.node("Unsqueeze", column, self.axis)
+        if levels is None:
+            for mark in self._model.missing_numbers:
+                is_marked = self.node("Equal", value, self.constant(mark))
+                value = self.node("Where", is_marked, self.constant(np.nan), value)
+            return value
+        codes = dict.fromkeys(self._model.missing_words, np.nan)
+        codes |= {level: float(position) for position, level in enumerate(levels)}
+        table = {"keys_strings": list(codes), "values_floats": list(codes.values())}
+        coded = self.node("LabelEncoder", value, domain="ai.onnx.ml", default_float=-1.0, **table)
+        return self.node("Cast", coded, to=TensorProto.DOUBLE)
+
+    def compute(self, expression: Expression) -> str:
+        match expression:
+            case Sum(bias, terms):
+                sources = self.node(
+                    "Concat", self._ones, *(self.compute(x) for _, x in terms), axis=1
+                )
+                return self.node(
+                    "MatMul", sources, self.constant([[bias], *([w] for w, _ in terms)])
+                )
+            case Call(function, arguments):
+                return self._call(function, *map(self.compute, arguments))
+            case str():
+                return self.values[expression]
+        return self.constant(expression)
+
+    def _call(self, function: str, value: str, *others: str) -> str:
+        match function:
+            case "fill":
+                return self.node("Where", self.node("IsNaN", value), *others, value)
+            case "equals":
+                flag = self.node("Cast", self.node("Equal", value, *others), to=TensorProto.DOUBLE)
+                return self.node("Where", self.node("IsNaN", value), value, flag)
+            case "log_ratio":
+                return self.node("Log", self.node("Div", value, *others))
+            case "sigmoid":  # onnxruntime's own loses the small values that a large weight needs
+                power = self.node("Exp", value)
+                return self.node("Div", power, self.node("Add", power, self._ones))
+        return self.node(_OPERATORS[function], value, *others)
+
+
+def _tensor(name: str, is_text: bool, *shape: int) -> Any:
+    kind = TensorProto.STRING if is_text else TensorProto.DOUBLE
+    return helper.make_tensor_value_info(name, kind, ["rows", *shape])
+
+
+def onnx_model(model: Description) -> ModelProto:
+    program, graph = program_of(model), _Graph(model)
+    for cell, (column, levels) in zip(program.cells, model.columns.items(), strict=True):
+        graph.values[cell] = graph.cell(column, levels)
+    for name, expression in program.steps.items():
+        graph.values[name] = graph.compute(expression)
+    results = [graph.compute(Sum(r, ()) if isinstance(r, float) else r) for r in program.results]
+    if model.classes:
+        scores = graph.node("Concat", *results, axis=1)
+        best = graph.node("ArgMax", scores, axis=1, keepdims=0)
+        labels = graph.constant(model.classes, object)
+        outputs = [
+            _tensor(graph.node("Gather", labels, best, name="prediction"), True),
+            _tensor(graph.node("Softmax", scores, name="probabilities"), False, len(results)),
+        ]
+    else:
+        outputs = [_tensor(graph.node("Squeeze", *results, graph.axis, name="prediction"), False)]
+    inputs = [_tensor(column, levels is not None) for column, levels in model.columns.items()]
+    proto = helper.make_model_gen_version(
+        helper.make_graph(graph.nodes, "distevo", inputs, outputs),
+        opset_imports=_OPSETS,
+        producer_name="distevo",
+        producer_version=__version__,
+    )
+    helper.set_model_props(proto, {"target": model.target, "classes": json.dumps(model.classes)})
+    return proto

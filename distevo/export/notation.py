@@ -1,0 +1,111 @@
+"""How a formula's parts are spelt and laid out."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+
+Equation = tuple[str, list[str]]
+"""A left side, and the pieces of the right side."""
+Row = tuple[str, str, str, str]
+
+_HEADINGS = "value", "clipped from", "to", "if missing"
+_LATEX_ESCAPES = str.maketrans(
+    {character: rf"\{character}" for character in "#$%&_{}"}
+    | {character: f"{{{character}}}" for character in "-[]!?',"}  # no ligature, no option
+    | {
+        "\\": r"\textbackslash{}",
+        "^": r"\textasciicircum{}",
+        "~": r"\textasciitilde{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "`": r"\textasciigrave{}",
+        '"': r"\texttt{\char34}",
+    }
+)
+
+
+def _printable(text: str) -> str:
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+class Notation:
+    """Plain text."""
+
+    times = "*"
+    width = 80
+    """Of the pieces on one line."""
+
+    def name(self, text: str, quoted: bool) -> str:
+        escaped = _printable(text.replace("\\", "\\\\").replace('"', '\\"'))
+        return f'"{escaped}"' if quoted else escaped
+
+    def symbol(self, letter: str, number: int | str) -> str:
+        return f"{letter}{number}"
+
+    def number(self, value: Decimal) -> str:
+        if not value:
+            return "0"
+        is_moderate = value.adjusted() >= -4 and (
+            value.adjusted() < max(6, len(value.as_tuple().digits) + 2)
+        )
+        return f"{value:f}" if is_moderate else f"{value:e}".replace("e+", "e")
+
+    def call(self, function: str, argument: str) -> str:
+        return f"{function}({argument})"
+
+    def power(self, base: str, exponent: Decimal) -> str:
+        return f"{base}^{self.number(exponent)}"
+
+    def lines(self, pieces: Sequence[str]) -> list[str]:
+        lines = [pieces[0]]
+        for piece in pieces[1:]:
+            if len(lines[-1]) + len(piece) < self.width:
+                lines[-1] += f" {piece}"
+            else:
+                lines.append(piece)
+        return lines
+
+    def page(self, remark: str, equations: Sequence[Equation], ranges: Sequence[Row]) -> str:
+        lines = [f"{left} = " + "\n    ".join(self.lines(right)) for left, right in equations]
+        lines += ["", remark]
+        table = [_HEADINGS, *ranges] if ranges else []
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        for value, *numbers in table:
+            cells = [value.ljust(widths[0]), *map(str.rjust, numbers, widths[1:])]
+            lines.append("  ".join(cells).rstrip())
+        return "\n".join(lines) + "\n"
+
+
+class Latex(Notation):
+    """For a document that loads amsmath."""
+
+    times = r"\cdot"
+    width = 110
+
+    def name(self, text: str, quoted: bool) -> str:
+        escaped = _printable(text).translate(_LATEX_ESCAPES)
+        return rf"\text{{``{escaped}''}}" if quoted else rf"\text{{{escaped}}}"
+
+    def symbol(self, letter: str, number: int | str) -> str:
+        return f"{letter}_{{{number}}}" if number else letter
+
+    def number(self, value: Decimal) -> str:
+        mantissa, _, exponent = super().number(value).partition("e")
+        return rf"{mantissa} \cdot 10^{{{exponent}}}" if exponent else mantissa
+
+    def call(self, function: str, argument: str) -> str:
+        operator = r"\operatorname{sigmoid}" if function == "sigmoid" else rf"\{function}"
+        return f"{operator}({argument})"
+
+    def power(self, base: str, exponent: Decimal) -> str:
+        return f"{base}^{{{self.number(exponent)}}}"
+
+    def page(self, remark: str, equations: Sequence[Equation], ranges: Sequence[Row]) -> str:
+        onward = " \\\\\n  &\\quad {} "
+        body = [f"{left} &= {onward.join(self.lines(right))}" for left, right in equations]
+        lines = [r"\begin{align*}", " \\\\\n".join(body), r"\end{align*}", remark]
+        if ranges:
+            rows = [_HEADINGS, *([cell and f"${cell}$" for cell in row] for row in ranges)]
+            lines += ["", r"\begin{tabular}{lrrr}", " \\\\\n".join(map(" & ".join, rows))]
+            lines.append(r"\end{tabular}")
+        return "\n".join(lines) + "\n"

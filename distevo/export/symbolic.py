@@ -1,0 +1,146 @@
+"""SymPy expressions. The functions defined here work under `subs`, `diff` and `lambdify`."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import sympy
+from sympy.core.symbol import Str
+
+from distevo.export.description import Description
+from distevo.export.program import Call, Expression, Sum, program_of
+
+_DIGITS = 17
+"""With SymPy's usual 15, `lambdify` would not write every float64 exactly."""
+_GREATEST_SCORE = 700.0
+
+
+class Category(Str):
+    """A value of a nominal column."""
+
+    is_commutative = True
+
+    def _pythoncode(self, _: Any) -> str:
+        return repr(self.name)
+
+    _numpycode = _mpmathcode = _sympystr = _pythoncode
+
+
+class Equals(sympy.Function):
+    """1 if a nominal column has this category, NaN if it is missing, and else 0."""
+
+    @classmethod
+    def eval(cls, value: Any, category: Category) -> Any:
+        if isinstance(value, Str):
+            return sympy.Integer(int(value.name == category.name))
+        return value if value is sympy.nan else None
+
+    @staticmethod
+    def _imp_(value: Any, category: str) -> Any:
+        value = np.asarray(value, object)
+        return np.where((value != value) | (value == None), np.nan, value == category)  # noqa: E711
+
+
+class Fill(sympy.Function):
+    """A value, or its stand-in if it is missing."""
+
+    @classmethod
+    def eval(cls, value: Any, stand_in: Any) -> Any:
+        return stand_in if value is sympy.nan else value if value.is_Number else None
+
+    def fdiff(self, argindex: int = 1) -> Any:
+        return sympy.Integer(int(argindex == 1))
+
+    @staticmethod
+    def _imp_(value: Any, stand_in: float) -> Any:
+        return np.where(np.isnan(value), stand_in, value)
+
+
+class Clip(sympy.Function):
+    """A value, held between two bounds."""
+
+    @classmethod
+    def eval(cls, value: Any, low: Any, high: Any) -> Any:
+        return min(max(value, low), high) if value.is_Number else None
+
+    def fdiff(self, argindex: int = 1) -> Any:
+        value, low, high = self.args
+        return sympy.Piecewise((1, (low <= value) & (value <= high)), (0, True))
+
+    _imp_ = staticmethod(np.clip)
+
+
+class LogRatio(sympy.Function):
+    """ln(a / b), which is NaN where it has no real value."""
+
+    @classmethod
+    def eval(cls, value: Any, anchor: Any) -> Any:
+        if value.is_Number and anchor.is_Number:
+            return sympy.Float(cls._imp_(float(value), float(anchor)))
+        return None
+
+    def fdiff(self, argindex: int = 1) -> Any:
+        return (1 if argindex == 1 else -1) / self.args[argindex - 1]
+
+    @staticmethod
+    def _imp_(value: Any, anchor: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return np.log(np.divide(value, anchor))
+
+
+def _minus(value: Any, origin: Any) -> Any:
+    # Inside the clip, SymPy cannot multiply the difference out, which would lose its low digits.
+    return Clip(*(a - origin for a in value.args)) if isinstance(value, Clip) else value - origin
+
+
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "minus": _minus,
+    "times": operator.mul,
+    "exp": sympy.exp,
+    "log": sympy.log,
+    "sigmoid": lambda value: 1 / (1 + sympy.exp(-value)),
+}
+_GUARDED: dict[str, Callable[..., Any]] = {
+    "clip": Clip,
+    "at_most": lambda value, high: Clip(value, -sympy.oo, high),
+    "fill": Fill,
+    "log_ratio": LogRatio,
+}
+_UNGUARDED = dict.fromkeys(_GUARDED, lambda value, *_: value) | {
+    "log_ratio": lambda value, anchor: sympy.log(value / anchor)
+}
+
+
+def expressions(model: Description, guards: bool) -> Any:
+    """A regression's prediction, or a dict of each class's probability."""
+    program = program_of(model)
+    values = dict(zip(program.cells, map(sympy.Symbol, model.columns), strict=True))
+    functions = _FUNCTIONS | (_GUARDED if guards else _UNGUARDED)  # type: ignore[operator]
+
+    def convert(expression: Expression) -> Any:
+        match expression:
+            case Sum(bias, terms):
+                return sympy.Add(convert(bias), *(convert(w) * convert(x) for w, x in terms))
+            case Call("equals", (str(cell), float(position))):
+                levels = model.columns[values[cell].name] or ()
+                return Equals(values[cell], Category(levels[int(position)]))
+            case Call(function, arguments):
+                return functions[function](*map(convert, arguments))
+            case str():
+                return values[expression]
+        return sympy.Float(expression, _DIGITS)
+
+    for name, expression in program.steps.items():
+        values[name] = convert(expression)
+    results = list(map(convert, program.results))
+    if not model.classes:
+        return results[0]
+
+    def odds(score: Any, against: Any) -> Any:
+        return sympy.exp(functions["clip"](score - against, -_GREATEST_SCORE, _GREATEST_SCORE))
+
+    return {
+        label: 1 / sympy.Add(*(odds(other, score) for other in results))
+        for label, score in zip(model.classes, results, strict=True)
+    }
