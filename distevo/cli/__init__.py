@@ -8,6 +8,8 @@ import typer
 
 from distevo import __version__
 from distevo.cli.exits import BAD_INPUT, FAILED
+from distevo.cli.export import export
+from distevo.cli.fit import fit
 from distevo.cli.forecast import forecast
 from distevo.cli.inspect import inspect
 from distevo.cli.predict import predict
@@ -24,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _command in (run, status, show, predict, forecast, inspect, submit):
+for _command in (fit, run, status, show, predict, forecast, export, inspect, submit):
     app.command()(_command)
 
 

@@ -10,6 +10,12 @@ Output = Annotated[Path, typer.Option("--output", "-o", metavar="OUT.h5", help="
 DataDir = Annotated[
     Path | None, typer.Option(help="Where to look for data files before the job file's folder.")
 ]
+Workers = Annotated[
+    int | None,
+    typer.Option(
+        min=1, max=4096, help="Threads, where no launcher gives ranks. [default: all cores]"
+    ),
+]
 Results = Annotated[Path, typer.Argument(metavar="OUT.h5", help="A results file.")]
 RunNumber = Annotated[
     int | None,

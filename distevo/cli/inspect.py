@@ -5,45 +5,22 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from distevo.cli.reading import DataSource, reads_data
+
 if TYPE_CHECKING:
+    from distevo.data.reading import ReadOptions
     from distevo.data.reading.survey import Survey
 
-_Names = list[str] | None
 
-
+@reads_data
 def inspect(
-    data: Annotated[str, typer.Argument(help="A data file, sklearn:NAME or openml:ID.")],
-    target: Annotated[str | None, typer.Option(help="The column to predict.")] = None,
+    data: DataSource,
+    options: "ReadOptions",
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
-    task: Annotated[str | None, typer.Option(help="classification or regression.")] = None,
-    time: Annotated[str | None, typer.Option(help="A series' column of dates or steps.")] = None,
-    group: Annotated[str | None, typer.Option(help="The column that groups rows.")] = None,
-    drop: Annotated[_Names, typer.Option(help="A column to leave out. Repeatable.")] = None,
-    keep: Annotated[_Names, typer.Option(help="A column not to ignore. Repeatable.")] = None,
-    nominal: Annotated[_Names, typer.Option(help="A column of categories. Repeatable.")] = None,
-    missing: Annotated[_Names, typer.Option(help="A mark of a missing cell. Repeatable.")] = None,
-    header: Annotated[bool | None, typer.Option(help="Whether the first row is names.")] = None,
-    delimiter: Annotated[str | None, typer.Option(help="One character, or 'tab'.")] = None,
-    decimal: Annotated[str | None, typer.Option(help="The decimal mark: '.' or ','.")] = None,
-    day_first: Annotated[bool | None, typer.Option(help="Whether 01/02 is in February.")] = None,
-    encoding: Annotated[str | None, typer.Option(help="The text encoding.")] = None,
-    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
 ) -> None:
     """Show how a data file is read: its rows, target, classes, features and ignored columns."""
-    arguments = dict(locals())
-
-    from pydantic import ValidationError
-
-    from distevo.data.reading import ReadOptions
     from distevo.data.reading.survey import survey
-    from distevo.errors import InputError
 
-    given = {name: arguments.get(name) for name in ReadOptions.model_fields}
-    try:
-        options = ReadOptions(**{name: value for name, value in given.items() if value is not None})
-    except ValidationError as error:
-        problem = error.errors()[0]
-        raise InputError(f"--{problem['loc'][0]}: {problem['msg']}") from None
     summary = _summarise(survey(data, options))
     typer.echo(json.dumps(summary, indent=2) if as_json else _as_text(summary))
 

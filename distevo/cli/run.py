@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from distevo.cli.arguments import DataDir, JobFile, Output
+from distevo.cli.arguments import DataDir, JobFile, Output, Workers
 from distevo.cli.exits import FAILED, RUN_AGAIN
 from distevo.cli.tables import write_table
 
@@ -25,12 +25,7 @@ _log = logging.getLogger(__name__)
 def run(
     job: JobFile,
     output: Output,
-    workers: Annotated[
-        int | None,
-        typer.Option(
-            min=1, max=4096, help="Threads, where no launcher gives ranks. [default: all cores]"
-        ),
-    ] = None,
+    workers: Workers = None,
     data_dir: DataDir = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="List the tasks and estimate their cost, and stop.")

@@ -82,6 +82,7 @@ class Design:
             "seed": job.seed,
             "repeats": job.repeats,
             "runs": job.n_runs,
+            "refit": job.refit,
             "data": {name: _describe(s, datasets[name]) for name, s in job.sources.items()},
         }
         """The resolved job, as it is stored."""
@@ -98,6 +99,8 @@ class Design:
     def conflict_with(self, stored: Mapping[str, Any]) -> str | None:
         """Why a stored job's results are not this job's. None if this one is it, or extends it."""
         job = self.description
+        if bool(stored.get("refit")) != bool(job["refit"]):
+            return f"it was {'' if stored.get('refit') else 'not '}written by `distevo fit`"
         if stored["seed"] != job["seed"]:
             return f"its `seed` is {stored['seed']}, not {job['seed']}"
         if stored["repeats"] > job["repeats"]:

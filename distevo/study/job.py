@@ -3,7 +3,7 @@
 import glob
 import math
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from distevo.study.validation import blaming, check_keys, choices
 
 MAX_RUNS = 1_000_000
 MAX_VARIANTS = 10_000
+NOT_FILES = ("sklearn:", "openml:")
 
 _SETTINGS = set().union(*map(settings_of, METHODS.values()))
 
@@ -56,6 +57,8 @@ class Job:
     seed: int
     repeats: int
     sources: dict[str, Source]
+    refit: str | None = None
+    """For `distevo fit`: the source that trains on all rows, whose model is the file's default."""
 
     @property
     def n_runs(self) -> int:
@@ -85,13 +88,13 @@ def parse_job(document: Mapping[str, Any], folders: list[Path]) -> Job:
     methods: dict[str, Method] = {}
     for place, table in _tables(document, "method"):
         with blaming(place):
-            for label, method in _parse_method(_with_user_loss(table, folders)):
+            for label, method in _parse_method(with_user_loss(table, folders)):
                 methods[_unused_label(label, method, methods)] = method
     sources: dict[str, Source] = {}
     for place, table in _tables(document, "data"):
         with blaming(place):
             for name, source in _parse_data(
-                _with_user_loss(table, folders), folders, splitting, methods
+                with_user_loss(table, folders), folders, splitting, methods
             ):
                 if name in sources:
                     raise InputError(f"two data sets are called {name!r}. Give one a `name`.")
@@ -120,7 +123,7 @@ def _tables(document: Mapping[str, Any], key: str) -> Iterator[tuple[str, dict[s
         yield place, table
 
 
-def _with_user_loss(table: dict[str, Any], folders: list[Path]) -> dict[str, Any]:
+def with_user_loss(table: dict[str, Any], folders: list[Path]) -> dict[str, Any]:
     if isinstance(loss := table.get("loss"), str) and ":" in loss:
         return table | {"loss": UserLoss(loss, folders)}
     return table
@@ -179,21 +182,24 @@ def _parse_data(
         label: method.changed(**_keys_of(type(method), overrides)).variants()
         for label, method in methods.items()
     }
-    if location.path.startswith(("sklearn:", "openml:")):
-        paths: dict[str | Path, str] = {location.path: location.path.removeprefix("sklearn:")}
-    else:
-        paths = {path: _name_of(path) for path in _find(location.path, "path", folders)}
+    is_file = not location.path.startswith(NOT_FILES)
+    paths: Sequence[str | Path] = (
+        _find(location.path, "path", folders) if is_file else [location.path]
+    )
     tests = [] if location.test is None else _find(location.test, "test", folders)
     if len(tests) > 1 or (len(paths) > 1 and (tests or location.name)):
         raise InputError("`name` and `test` are for one file each. Give each file its own table.")
-    for path, name in paths.items():
+    for path in paths:
         yield (
-            location.name or name,
+            location.name or name_of(path),
             Source(path, next(iter(tests), None), options, splitting, variants),
         )
 
 
-def _name_of(path: Path) -> str:
+def name_of(path: str | Path) -> str:
+    """A data set's default name. A string is `sklearn:NAME` or `openml:ID`."""
+    if isinstance(path, str):
+        return path.removeprefix("sklearn:")
     return Path(path.name.removesuffix(".gz")).stem
 
 

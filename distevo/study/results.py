@@ -1,6 +1,7 @@
 """A stored study, as tables and models."""
 
 import logging
+from collections.abc import Mapping
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -13,6 +14,7 @@ from distevo.data.reading import ReadOptions
 from distevo.data.series import Series
 from distevo.data.table import Values
 from distevo.errors import InputError
+from distevo.export import Format, export
 from distevo.methods.forecasting import CALIBRATION_TABLES, DEFAULT_LEVEL, Calibration
 from distevo.methods.record import MODEL_TABLES, columns_of, model_of
 from distevo.network.model import Model
@@ -30,11 +32,17 @@ model split_seed""".split()  # noqa: SIM905
 _ERRORS = ["test_accuracy", "test_rmse"]
 
 
-def _selection_loss(runs: pd.DataFrame) -> pd.Series:
+def selection_loss(runs: pd.DataFrame) -> pd.Series:
     """What chooses among runs: validation loss, or training loss where a run has none."""
     if "validation_loss" not in runs:
         return runs["train_loss"]
     return runs["validation_loss"].fillna(runs["train_loss"])
+
+
+def exported(model: Model, data: Mapping[str, Any], format: Format, **options: Any) -> str | bytes:
+    """`distevo.export.export`, told what a stored job says of the model's data set."""
+    target = data["target"] + ("[t]" if data.get("series") else "")
+    return export(model, format, target=target, missing=data["reading"].get("missing"), **options)
 
 
 class Study:
@@ -60,7 +68,7 @@ class Study:
         user would take from each split."""
         runs = pd.DataFrame({name: self._reader.column(name) for name in _COLUMNS})
         runs = runs.dropna(axis=1, how="all") if len(runs) else runs
-        best = _selection_loss(runs).groupby([runs[name] for name in _SPLIT]).idxmin()
+        best = selection_loss(runs).groupby([runs[name] for name in _SPLIT]).idxmin()
         return runs.assign(chosen=runs.index.isin(best)).rename_axis("run")
 
     def summary(self) -> pd.DataFrame:
@@ -91,16 +99,21 @@ class Study:
         }
 
     def pick(self, run: int | None = None) -> int:
-        """`run`, checked; by default the run with the least validation or training loss."""
+        """`run`, checked; by default the run with the least validation or training loss. In a
+        file from `distevo fit`, that is among the runs on all rows."""
         if (count := len(self._reader)) == 0:
             raise InputError(f"{self.path} has no finished run yet. `distevo status` says more.")
         if run is None:
-            if len(self.job["data"]) > 1:
+            runs = self.runs
+            if refit := self.job.get("refit"):
+                if (runs := runs[runs["dataset"] == refit]).empty:
+                    raise InputError(f"{self.path} has no refit yet. Run `distevo fit` again.")
+            elif len(self.job["data"]) > 1:
                 raise InputError(
                     f"{self.path} has several data sets. Choose a run with --run: "
                     "`distevo show --csv` lists their numbers."
                 )
-            return int(_selection_loss(self.runs).idxmin())
+            return int(selection_loss(runs).idxmin())
         if not 0 <= run < count:
             raise InputError(f"{self.path} has no run {run}. Its runs are 0 to {count - 1}.")
         return run
@@ -118,6 +131,16 @@ class Study:
             raise InputError(f"Run {run} has no model {member}. Its front has 0 to {count - 1}.")
         data = self.data_of(run)
         return model_of(record, member, data["columns"], data["levels"], data["classes"]).pruned()
+
+    def export(
+        self,
+        format: Format = "text",
+        run: int | None = None,
+        member: int | None = None,
+        **options: Any,
+    ) -> str | bytes:
+        """What `distevo export` writes. The `options` are `digits` and `prefix`."""
+        return exported(self.model(run, member), self.data_of(run), format, **options)
 
     def front(self, run: int | None = None) -> pd.DataFrame:
         """A run's non-dominated networks, from the smallest to the most accurate."""
@@ -182,7 +205,7 @@ class Study:
         """A prediction for each row of a file of a series, from the rows before it in time."""
         model = self.model(run, member)
         return predict_steps(
-            model, *self._read_later(data, model, run), self.calibration(run).swing
+            model, *self._read_later(data, model, run), self.calibration(run).corridor
         )
 
     def _read_later(

@@ -1,0 +1,47 @@
+"""`distevo export`."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any, get_args
+
+import typer
+
+from distevo.cli.arguments import ModelNumber, Results, RunNumber
+from distevo.errors import InputError
+from distevo.export import Format
+
+_Choice: Any = StrEnum("_Choice", get_args(Format))  # type: ignore[misc]
+
+
+def export(
+    results: Results,
+    format: Annotated[_Choice, typer.Option(help="What to write.")] = "text",
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="[default: standard output]"),
+    ] = None,
+    run: RunNumber = None,
+    member: ModelNumber = None,
+    digits: Annotated[
+        int | None, typer.Option(help="In text and LaTeX. [default: enough to keep the function]")
+    ] = None,
+    prefix: Annotated[str, typer.Option(help="What the public names start with in C.")] = "model",
+) -> None:
+    """Write a model as a formula, or as a program that needs no distevo."""
+    from distevo.study.results import Study
+
+    study = Study(results)
+    if output is None and format == "onnx" and sys.stdout.isatty():
+        raise InputError("ONNX is not text. Name a file with -o.")
+    if output and output.exists() and results.exists() and output.samefile(results):
+        raise InputError(f"{output} is the results file itself. Name another with -o.")
+    content = study.export(format.value, run, member, digits=digits, prefix=prefix)
+    content = content.encode() if isinstance(content, str) else content
+    if output is None:
+        sys.stdout.buffer.write(content)
+        return
+    try:
+        output.write_bytes(content)
+    except OSError as error:
+        raise InputError(f"Cannot write {output}: {error.strerror}.") from error

@@ -1,0 +1,110 @@
+"""`distevo fit`."""
+
+import logging
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from distevo.cli.arguments import Output, Workers
+from distevo.cli.reading import DataSource, reads_data
+from distevo.cli.run import carry_out, stop_on_signals
+from distevo.errors import InputError
+
+if TYPE_CHECKING:
+    from distevo.data.reading import ReadOptions
+    from distevo.data.table import Dataset
+    from distevo.runtime.crew import Muster
+    from distevo.study.results import Study
+
+_log = logging.getLogger(__name__)
+
+_SCORES = {
+    "test_accuracy": "accuracy {:.1%}",
+    "test_balanced_accuracy": "balanced accuracy {:.1%}",
+    "test_auc": "AUC {:.3f}",
+    "test_rmse": "RMSE {:.4g}",
+    "test_mae": "MAE {:.4g}",
+    "test_r2": "R2 {:.3f}",
+    "persistence_rmse": "RMSE of persistence {:.4g}",
+    "autoregression_rmse": "RMSE of linear autoregression {:.4g}",
+}
+
+
+@reads_data
+def fit(
+    data: DataSource,
+    output: Output,
+    options: "ReadOptions",
+    method: Annotated[str | None, typer.Option(help="A method's name, as in a job file.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="A setting of the method. Repeatable."),
+    ] = None,
+    seed: Annotated[int, typer.Option(help="Of the split and the search.")] = 0,
+    test_size: Annotated[
+        float, typer.Option(help="The share or number of rows to hold out; 0 for none.")
+    ] = 0.25,
+    test: Annotated[Path | None, typer.Option(help="A file of rows to hold out instead.")] = None,
+    workers: Workers = None,
+) -> None:
+    """Fit one model: score it on held-out rows, refit it on all rows, and print its formula."""
+    stop = stop_on_signals()
+
+    from distevo.data.splits import Splitting
+    from distevo.methods.catalogue import DEFAULT_METHOD
+    from distevo.runtime.crew import launch
+    from distevo.study.job import NOT_FILES
+    from distevo.study.results import Study
+    from distevo.study.single import method_with, refitting_design
+    from distevo.study.validation import blaming
+
+    def master(muster: "Muster") -> int:
+        chosen = method_with(method or DEFAULT_METHOD, dict(map(_setting, settings or ())))
+        with blaming("--test-size"):
+            held_out = Splitting(test_size=int(test_size) if test_size % 1 == 0 else test_size)
+        path = data if data.startswith(NOT_FILES) else Path(data)
+        design = refitting_design(path, test, options, chosen, seed, held_out)
+        _log.info("%s", _task(next(iter(design.cells.values())).dataset))
+        if not (code := carry_out(design, output, muster, stop)):
+            print(*_findings(Study(output)), sep="\n", end="")
+        return code
+
+    raise typer.Exit(launch(master, workers, stop) or 0)
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    """The value is as in a job file, but a word needs no quotes."""
+    key, is_pair, value = (part.strip() for part in text.partition("="))
+    if not is_pair:
+        raise InputError(f"--set {text}: give a key and a value, as in neu=3.")
+    try:
+        return key, tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key, value
+
+
+def _task(dataset: "Dataset") -> str:
+    if dataset.series is not None:
+        return f"Task: forecasting {dataset.target!r}."
+    if dataset.classes:
+        chosen = f"classification, as {dataset.target!r} has {len(dataset.classes)} classes"
+        return f"Task: {chosen}; --task regression overrides that."
+    chosen = f"regression, as {dataset.target!r} is read as a quantity"
+    return f"Task: {chosen}; --task classification overrides that."
+
+
+def _findings(study: "Study") -> Iterator[str]:
+    runs = study.runs
+    for number, run in runs[runs["chosen"] & (runs["dataset"] != study.job["refit"])].iterrows():
+        scores = run.dropna()
+        shown = [form.format(scores[name]) for name, form in _SCORES.items() if name in scores]
+        yield f"Held out, {len(study.predictions(number)):,} rows: {', '.join(shown)}."
+    run, data = runs.loc[study.pick()], study.data_of()
+    yield (
+        f"Refitted on all {data['rows']:,} rows: {run['connections']} connections, "
+        f"{run['inputs_used']} of {len(data['columns'])} features.\n"
+    )
+    yield str(study.export("text"))
