@@ -6,15 +6,29 @@ from typing import TYPE_CHECKING, Any
 from distevo.errors import InputError
 
 if TYPE_CHECKING:
+    from distevo.estimators.forecaster import EvoNetForecaster
     from distevo.estimators.selector import SubsetSelector
+    from distevo.estimators.tabular import EvoNetClassifier, EvoNetRegressor
     from distevo.study.api import run
     from distevo.study.results import Study, load
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Study", "SubsetSelector", "load", "run"]
+__all__ = [
+    "EvoNetClassifier",
+    "EvoNetForecaster",
+    "EvoNetRegressor",
+    "InputError",
+    "Study",
+    "SubsetSelector",
+    "load",
+    "run",
+]
 
 # Loaded on first use, so that the command line answers at once.
 _HOMES = {
+    "EvoNetClassifier": "estimators.tabular",
+    "EvoNetForecaster": "estimators.forecaster",
+    "EvoNetRegressor": "estimators.tabular",
     "Study": "study.results",
     "SubsetSelector": "estimators.selector",
     "load": "study.results",

@@ -8,13 +8,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
+from sklearn.utils import Tags, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from distevo.data.filters import FilterName, select_columns
-from distevo.data.table import Table
 from distevo.errors import InputError
+from distevo.estimators.tables import as_frame, training_table
 
 
 class SubsetSelector(SelectorMixin, BaseEstimator):
@@ -42,7 +42,7 @@ class SubsetSelector(SelectorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         """Select among the columns of `X`, of shape (rows, columns), for the classes `y`."""
         validate_data(self, X, y, skip_check_array=True)
-        table = _table(X)
+        table = training_table(as_frame(X))
         y = column_or_1d(y, warn=True)
         if pd.isna(y).any():
             raise InputError("y has NaN or missing classes. Leave those rows out.")
@@ -73,23 +73,3 @@ class SubsetSelector(SelectorMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.string = tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-
-def _table(X: Any) -> Table:
-    if not isinstance(X, pd.DataFrame):
-        X = pd.DataFrame(check_array(X, dtype=None, ensure_all_finite=False), copy=False)
-    values = np.empty(X.shape[::-1])
-    levels = []
-    for position, (_, column) in enumerate(X.items()):
-        values[position], column_levels = _cells_and_levels(column)
-        levels.append(column_levels)
-    return Table(tuple(map(str, X.columns)), tuple(levels), values)
-
-
-def _cells_and_levels(column: pd.Series) -> tuple[NDArray[np.float64], tuple[str, ...] | None]:
-    """A column is numeric if it reads as numbers or times, unless it is categorical or Boolean."""
-    if not isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.kind != "b":
-        with contextlib.suppress(TypeError, ValueError):
-            return np.where(column.isna(), np.nan, pd.to_numeric(column).astype(float)), None
-    codes, levels = pd.factorize(column.astype("string"), sort=True)
-    return np.where(codes < 0, np.nan, codes), tuple(levels)

@@ -80,8 +80,8 @@ def test_a_power_law_reads_as_one():
     model, _ = regression(
         [[0, 2.0003, 0, 0.9998, 0, -0.5001]], [0, 3.02 / 4 / 2**2.5], PRODUCT, "product"
     )
-    model.encoding.origin[:] = model.encoding.offset[:] = 0
-    model.encoding.scale[:] = 2
+    unshifted = {"origin": np.zeros(5), "offset": np.zeros(5), "scale": np.full(5, 2.0)}
+    model = replace(model, encoding=model.encoding._replace(**unshifted))
     text = export(model, target="force")
     assert text.startswith("h1 = 3.02 * x1^2.00 * x3^1.00 * x5^-0.50\nforce = h1\n\nRounded to 3 ")
     assert re.findall(r"(?m)^x\d", text) == ["x1", "x3", "x5"]

@@ -1,0 +1,146 @@
+"""`distevo fit` and `distevo export`, and their agreement with the estimators."""
+
+import io
+import logging
+import runpy
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pandas as pd
+import pytest
+
+import distevo
+from distevo import EvoNetClassifier, EvoNetForecaster, EvoNetRegressor, InputError
+
+TINY = {"population": 40, "gen": 10, "random_state": 3}
+SET = "--set population=40 --set gen=10 --seed 3 --workers 1"
+FIT = f"fit plants.csv -o out.h5 --method ea {SET}"
+
+
+def table(csv, **options):
+    return pd.read_csv(io.StringIO(csv), float_precision="round_trip", **options)
+
+
+@pytest.fixture
+def plants_csv(command, plants):
+    plants[0].assign(kind=plants[2]).to_csv("plants.csv", index=False)
+
+
+@pytest.mark.parametrize("method", ["tsea", "edd"])
+@pytest.mark.parametrize(("kind", "target"), [(EvoNetRegressor, 1), (EvoNetClassifier, 2)])
+def test_the_estimator_and_the_command_give_one_model(command, plants, method, kind, target):
+    X, y = plants[0], plants[target]
+    X.join(y).to_csv("plants.csv", index=False)
+    printed = command(f"fit plants.csv -o out.h5 --method {method} {SET}")
+    model = kind(method, **TINY).fit(X, y)
+    model.save("saved.h5")
+    assert printed.endswith(model.formula())
+    for results in ("out.h5", "saved.h5"):
+        assert command(f"export {results} --format c") == model.export("c")
+        predicted = table(command(f"predict {results} plants.csv"), dtype=y.dtype)["prediction"]
+        assert predicted.tolist() == model.predict(X).tolist()
+
+
+def test_the_forecaster_and_the_command_give_one_model(command, sales):
+    sales.to_csv("sales.csv")
+    printed = command(f"fit sales.csv -o out.h5 --target sold --lags 1,12 --method ea {SET}")
+    assert "RMSE of persistence" in printed
+    model = EvoNetForecaster("ea", **TINY, lags=[1, 12]).fit(sales["sold"], sales[["offer"]])
+    model.save("saved.h5")
+    assert printed.endswith(model.formula())
+    for source in ("out.h5", "saved.h5", "saved.h5 sales.csv"):
+        forecasts = table(command(f"forecast {source} --horizon 3"), index_col=0, parse_dates=True)
+        assert forecasts.index.tolist() == model.predict(3).index.tolist()
+        assert np.array_equal(forecasts, model.predict_interval(3))
+
+
+@pytest.mark.usefixtures("plants_csv")
+def test_fit_scores_a_split_and_defaults_to_the_refit(command):
+    printed = command(FIT)
+    study = distevo.load("out.h5")
+    accuracy = study.runs["test_accuracy"]
+    assert printed.startswith(f"Held out, 30 rows: accuracy {accuracy[0]:.1%}")
+    assert f"{100 * accuracy[0]:.1f}" in command("show out.h5")
+    assert study.runs["dataset"][study.pick()] == "plants (all rows)"
+    assert command("export out.h5") == command("export out.h5 --run 1")
+    assert command("export out.h5") != command("export out.h5 --run 0")
+    assert command(FIT) == printed
+
+
+@pytest.mark.usefixtures("plants_csv")
+def test_other_ways_to_hold_out(command):
+    assert command(f"{FIT} --test-size 0").startswith("Refitted on all 120 rows")
+    assert command(f"{FIT} -o b.h5 --test-size 7").startswith("Held out, 7 rows")
+    printed = command(f"{FIT} -o c.h5 --test plants.csv")
+    assert printed.startswith("Held out, 120 rows")
+    assert "Refitted on all 240 rows" in printed
+    assert distevo.load("c.h5").predictions().empty
+
+
+@pytest.mark.usefixtures("plants_csv")
+def test_fit_says_which_task_it_chose(command, caplog):
+    caplog.set_level(logging.INFO, "distevo")
+    command(FIT)
+    assert "Task: classification, as 'kind' has 3 classes" in caplog.text
+    assert "RMSE" in command(f"{FIT} -o b.h5 --task regression")
+    assert "Task: regression" in caplog.text
+
+
+@pytest.mark.usefixtures("plants_csv")
+def test_no_other_jobs_output_is_overwritten(command, plants):
+    command(FIT)
+    method = "[[method]]\nname = 'ea'\npopulation = 40\ngen = 10"
+    Path("job.toml").write_text(f"seed = 3\n[[data]]\npath = 'plants.csv'\n{method}")
+    command("run job.toml -o study.h5 --workers 1")
+    before = [Path(name).read_bytes() for name in ("out.h5", "study.h5")]
+    for line in (f"{FIT} --set neu=2", f"{FIT} -o study.h5", "run job.toml -o out.h5"):
+        with pytest.raises(InputError, match="belongs to another job"):
+            command(line)
+    with pytest.raises(InputError, match="holds a study"):
+        EvoNetRegressor("ea", **TINY).fit(*plants[:2]).save("study.h5")
+    with pytest.raises(InputError, match="the results file itself"):
+        command("export out.h5 -o out.h5")
+    assert [Path(name).read_bytes() for name in ("out.h5", "study.h5")] == before
+
+
+def test_saving_again_keeps_the_selected_member(command, plants):
+    model = EvoNetRegressor("ea", **TINY).fit(*plants[:2])
+    model.save("saved.h5")
+    chosen, first = model.formula(), model.member_
+    model.select(1).save("saved.h5")
+    assert command("export saved.h5") == model.formula() != chosen
+    assert command(f"export saved.h5 --model {first}") == chosen
+    assert table(command("show saved.h5 --csv"))["connections"].tolist() == [model.n_connections_]
+    assert command("status saved.h5").startswith("Finished")
+
+
+def test_exported_files_stand_alone(command, plants):
+    plants[0].assign(kind="=" + plants[2]).fillna(-999).to_csv("plants.csv", index=False)
+    command(f"{FIT} --missing -999")
+    for format in ("python", "onnx"):
+        command(f"export out.h5 --format {format} -o model.{format}")
+    onnx.checker.check_model("model.onnx")
+    module, rows = runpy.run_path("model.python"), pd.read_csv("plants.csv").to_dict("records")
+    predicted = table(command("predict out.h5 plants.csv --proba"))
+    assert ["'" + module["predict"](row) for row in rows] == predicted["prediction"].tolist()
+    assert np.allclose([*map(module["predict_proba"], rows)], predicted.iloc[:, 1:], 0, 1e-9)
+
+
+@pytest.mark.usefixtures("plants_csv")
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--set neu", "a key and a value"),
+        ("--set nue=3", "Did you mean `neu`"),
+        ("--set unit=relu", "`unit` is 'relu'"),
+        ("--set epochs=3", "no setting `epochs`"),
+        ("--test-size 1.5", "--test-size"),
+        ("--lags many", "--lags: give a count"),
+        ("--task guess", "--task"),
+    ],
+)
+def test_bad_options_are_named(command, options, message):
+    with pytest.raises(InputError, match=message):
+        command(f"{FIT} {options}")
+    assert not Path("out.h5").exists()
