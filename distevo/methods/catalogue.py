@@ -1,5 +1,6 @@
 """The methods, by the names that users give."""
 
+from distevo.methods.auto.method import Auto
 from distevo.methods.backprop import Backprop
 from distevo.methods.base import Method
 from distevo.methods.ea import Baseline
@@ -10,6 +11,7 @@ from distevo.methods.tsea import Tsea
 from distevo.methods.tseafs import Tseafs
 
 METHODS: dict[str, type[Method]] = {
+    "auto": Auto,
     "ea": Baseline,
     "edd": Edd,
     "tsea": Tsea,

@@ -135,4 +135,4 @@ def forward(networks: Networks, tiles: Floats, n_rows: int) -> Floats:
     n_outputs = networks.output.shape[1]
     outputs = np.empty((n_outputs, len(tiles), LANES), tiles.dtype)
     _forward(networks, tiles, new_scratch(networks), outputs)
-    return outputs.reshape(n_outputs, -1)[:, :n_rows]
+    return outputs.reshape(n_outputs, len(tiles) * LANES)[:, :n_rows]

@@ -24,6 +24,7 @@ from distevo.network.lanes import (
     log,
     maximum,
     minimum,
+    multiply_add,
     product,
     repeat,
     store,
@@ -31,13 +32,13 @@ from distevo.network.lanes import (
     where_equal,
     where_less,
 )
-from distevo.network.networks import Floats, Networks, member
+from distevo.network.networks import Networks, member
 from distevo.network.patterns import (
     CALLBACK,
-    CROSS_ENTROPY,
     DIRECTIONAL,
     HUBER,
     QUANTILE,
+    SOFT_CROSS_ENTROPY,
     SQUARED,
     WEIGHTED_CROSS_ENTROPY,
     Patterns,
@@ -73,25 +74,35 @@ def _decay(x: Lanes) -> Lanes:
 
 
 @inline
+def _truth(patterns: Patterns, tile: int, node: int, n_outputs: int) -> Lanes:
+    """The probability that the class of output `node` should have."""
+    if patterns.loss == SOFT_CROSS_ENTROPY:
+        return load(patterns.references, tile * n_outputs + node)
+    return where_equal(load(patterns.labels, tile), node, 1.0, 0.0)
+
+
+@inline
 def _softmax(
-    network: Networks, tile: Floats, labels: Lanes, scratch: Scratch, with_slopes: bool
+    network: Networks, patterns: Patterns, tile: int, scratch: Scratch, with_slopes: bool
 ) -> tuple[Lanes, Lanes]:
     """A row's loss is `shortfall + log(denominator)`, with outputs taken from the largest."""
-    n_outputs = len(network.output)
+    inputs, n_outputs = patterns.tiles[tile], len(network.output)
     if n_outputs == 1:  # the larger of the two terms is exp(0)
-        output = output_of(network, 0, tile, scratch)
-        shortfall = maximum(where_equal(labels, 0.0, 0.0 - output, output), 0.0)
+        output = output_of(network, 0, inputs, scratch)
+        shortfall = maximum(output, 0.0) - output * _truth(patterns, tile, 0, 1)
         smaller = _decay(minimum(output, 0.0 - output))
         denominator = smaller + 1.0
         if with_slopes:
             store(scratch.outputs, 0, where_less(output, 0.0, smaller, 1.0))
     else:
-        largest = of_true_class = repeat(0.0, tile)
+        largest = of_true_class = repeat(0.0, inputs)
         for node in range(n_outputs):
-            output = output_of(network, node, tile, scratch)
+            output = output_of(network, node, inputs, scratch)
             store(scratch.outputs, node, output)
             largest = maximum(largest, output)
-            of_true_class = where_equal(labels, node, output, of_true_class)
+            of_true_class = multiply_add(
+                output, _truth(patterns, tile, node, n_outputs), of_true_class
+            )
         shortfall, denominator = largest - of_true_class, _decay(0.0 - largest)
         for node in range(n_outputs):
             numerator = _decay(load(scratch.outputs, node) - largest)
@@ -102,13 +113,14 @@ def _softmax(
         share = 1.0 / denominator
         for node in range(n_outputs):
             probability = load(scratch.outputs, node) * share
-            store(scratch.outputs, node, probability - where_equal(labels, node, 1.0, 0.0))
+            store(scratch.outputs, node, probability - _truth(patterns, tile, node, n_outputs))
     return shortfall, denominator
 
 
 @inline
-def _regression(output: Lanes, labels: Lanes, patterns: Patterns, tile: int) -> tuple[Lanes, Lanes]:
+def _regression(output: Lanes, patterns: Patterns, tile: int) -> tuple[Lanes, Lanes]:
     """A row's loss, and its slope in the output."""
+    labels = load(patterns.labels, tile)
     error = minimum(maximum(output - labels, -_WORST_ERROR), _WORST_ERROR)
     if patterns.loss == SQUARED:
         return error * error, error + error
@@ -143,15 +155,15 @@ def add_tile(
     """
     inputs = patterns.tiles[tile]
     activate_units(network, inputs, scratch)
-    labels, weights = load(patterns.labels, tile), load(patterns.weights, tile)
+    weights = load(patterns.weights, tile)
     if patterns.loss <= WEIGHTED_CROSS_ENTROPY:
-        loss, denominator = _softmax(network, inputs, labels, scratch, with_slopes)
-        if patterns.loss == CROSS_ENTROPY:
+        loss, denominator = _softmax(network, patterns, tile, scratch, with_slopes)
+        if patterns.loss < WEIGHTED_CROSS_ENTROPY:
             factors = where_equal(weights, 0.0, factors, factors * denominator)
         else:
             loss = loss + log(denominator)
     else:
-        loss, slope = _regression(output_of(network, 0, inputs, scratch), labels, patterns, tile)
+        loss, slope = _regression(output_of(network, 0, inputs, scratch), patterns, tile)
         if with_slopes:
             store(scratch.outputs, 0, slope)
     return terms + weights * loss, factors

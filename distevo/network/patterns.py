@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from distevo.network.lanes import LANES, aligned_zeros, intrinsic
 from distevo.network.networks import Floats
 
-# The kinds of loss. The first takes weights of 0 and 1 only, and is faster for it.
+# The kinds of loss. The first two take weights of 0 and 1 only, and are faster for it.
 (
     CROSS_ENTROPY,
+    SOFT_CROSS_ENTROPY,
     WEIGHTED_CROSS_ENTROPY,
     SQUARED,
     ABSOLUTE,
@@ -22,7 +23,7 @@ from distevo.network.networks import Floats
     QUANTILE,
     DIRECTIONAL,
     CALLBACK,
-) = range(8)
+) = range(9)
 
 
 class Patterns(NamedTuple):
@@ -37,7 +38,8 @@ class Patterns(NamedTuple):
     parameter: float
     """The quantile, or where Huber's loss turns linear."""
     references: Floats
-    """(tiles, LANES): the output that means no change, for the directional loss."""
+    """For the directional loss, (tiles, LANES): the output that means no change. For soft
+    cross-entropy, (tiles * outputs, LANES): the probabilities that stand in for labels."""
     callback: int
     """For a loss written in Python: the address of a function that returns it for `outputs`."""
     outputs: Floats
@@ -48,6 +50,14 @@ def in_tiles(values: NDArray[Any], like: Floats) -> Floats:
     padded = aligned_zeros((len(like), LANES), like.dtype)
     padded.reshape(-1)[: len(values)] = values
     return padded
+
+
+def columns_in_tiles(columns: Floats) -> Floats:
+    """(columns, rows) as float32 tiles, (tiles, columns, LANES)."""
+    padded = np.pad(columns, ((0, 0), (0, -columns.shape[1] % LANES)))
+    tiles = aligned_zeros((padded.shape[1] // LANES, len(columns), LANES), np.float32)
+    tiles[:] = padded.reshape(len(columns), -1, LANES).transpose(1, 0, 2)
+    return tiles
 
 
 def new_patterns(

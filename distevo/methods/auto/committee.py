@@ -1,0 +1,232 @@
+"""The first stage of `auto`: families of networks tuned by cross-validation, then blended."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from distevo.data.table import Dataset, Values
+from distevo.evolution.archive import Scored, join, pack, unpack
+from distevo.evolution.lbfgs import Penalty, refine
+from distevo.evolution.surgery import random_network
+from distevo.methods.auto.inputs import RichProblem
+from distevo.methods.auto.settings import AutoSettings
+from distevo.methods.base import Run
+from distevo.methods.record import Arrays
+from distevo.network.forward import forward
+from distevo.network.loss import new_scores
+from distevo.network.networks import (
+    OFF,
+    PRODUCT,
+    SIGMOID,
+    Floats,
+    Networks,
+    concatenate,
+)
+
+N_FOLDS = 5
+_STEPS = 120
+_REPEATS, _MOST_REPEATS = 2, 8
+_RUNGS = range(-10, 7)
+"""A rung is a penalty of 3 to that power, over the number of rows."""
+_MOST_DOUBLINGS = 2
+_SEATS = 8
+"""In the committee. A family may take several."""
+
+
+class Family(NamedTuple):
+    kind: int
+    skips: bool
+    view: Literal["plain", "log"]
+    penalty: Literal["lasso", "ridge"]
+
+
+FAMILIES = [
+    Family._make((kind, skips, view, penalty))
+    for kind, skips, view in (
+        (OFF, True, "plain"),
+        (OFF, True, "log"),
+        (SIGMOID, False, "plain"),
+        (SIGMOID, False, "log"),
+        (SIGMOID, True, "plain"),
+        (SIGMOID, True, "log"),
+        (PRODUCT, False, "log"),
+        (PRODUCT, True, "log"),
+    )
+    for penalty in ("lasso", "ridge")
+]
+
+
+class Recipe(NamedTuple):
+    """What evolves within a family."""
+
+    rung: int
+    doublings: int
+
+
+def untried_recipes(losses: dict[Recipe, float], has_units: bool) -> Iterator[Recipe]:
+    """The best recipe's neighbours that have no loss yet: a climb that ends at a local optimum."""
+    while True:
+        rung, doublings = min(losses, key=losses.__getitem__, default=Recipe(0, 0))
+        near = [Recipe(rung + step, doublings) for step in (0, -1, 1) if rung + step in _RUNGS]
+        if has_units and doublings < _MOST_DOUBLINGS:
+            near.append(Recipe(rung, doublings + 1))
+        if (recipe := next((each for each in near if each not in losses), None)) is None:
+            return
+        yield recipe
+
+
+def summed(networks: Networks, shares: Values) -> Networks:
+    """One network whose outputs are a weighted sum of those of `networks`, all with skip links."""
+    hidden, output, kinds, switches = networks
+    width, on = kinds.shape[1], kinds.ravel() != OFF
+    output = (output * shares[:, None, None]).astype(output.dtype)
+    from_units = np.hstack(list(output[:, :, 1 : 1 + width]))[:, on]
+    shared = output.sum(axis=0)
+    return Networks(
+        hidden.reshape(-1, hidden.shape[2])[None, on],
+        np.hstack([shared[:, :1], from_units, shared[:, 1 + width :]])[None],
+        kinds.ravel()[None, on],
+        switches[:1],
+    )
+
+
+def deal_folds(problem: RichProblem, run: Run, repeat: int) -> list[NDArray[np.bool_]]:
+    """For each fold, which rows of the sample it holds out. Each repeat deals them anew."""
+    count, dataset = len(problem.sample), problem.dataset
+    if run.split.validates_on_last(dataset):  # in blocks, as neighbours in time are much alike
+        places = (np.arange(count) + repeat * count // (2 * N_FOLDS)) % count * N_FOLDS // count
+    else:
+        places = run.split.dealt(dataset, problem.sample, 1 + repeat) % N_FOLDS
+    return [places == fold for fold in np.unique(places)]
+
+
+class Folds:
+    def __init__(self, problem: RichProblem, run: Run, repeat: int) -> None:
+        rows, dataset = problem.sample, problem.dataset
+        self.held_out = deal_folds(problem, run, repeat)
+        self.training = [problem.standard_patterns(rows[~held]) for held in self.held_out]
+        self.tiles = [problem.standard_tiles(dataset.features, rows[h]) for h in self.held_out]
+
+    def predictions(self, networks: Networks) -> Floats:
+        """(outputs, rows): each row's by the network that it did not train."""
+        outputs = np.empty((networks.output.shape[1], len(self.held_out[0])), np.float32)
+        for fold, held in enumerate(self.held_out):
+            outputs[:, held] = forward(networks.take([fold]), self.tiles[fold], held.sum())
+        return outputs
+
+
+@dataclass(frozen=True, eq=False)
+class Tune:
+    """Find a family's best recipe, and cross-validate it a few times over."""
+
+    run: Run
+    settings: AutoSettings
+    number: int
+
+    @property
+    def stage(self) -> str:
+        return f"family{self.number}"
+
+    def work(
+        self, dataset: Dataset, state: Arrays | None, should_pause: Callable[[], bool]
+    ) -> tuple[bool, Arrays]:
+        problem, family = RichProblem(dataset, self.run.split, self.settings), FAMILIES[self.number]
+        state = state or {"trials": np.zeros((0, 3)), "runs/evaluations": 0, "repeats": 0}
+        if family.view == "plain" and not problem.encoding.log.any():  # its twin is the same
+            return True, state
+        losses = {Recipe(int(rung), int(size)): loss for rung, size, loss in state["trials"]}
+        folds, state = Folds(problem, self.run, 0), dict(state)
+        for recipe in untried_recipes(losses, family.kind != OFF):
+            networks = self._train(problem, folds, recipe, 0, state)
+            losses[recipe] = problem.loss_of(folds.predictions(networks))
+            state["trials"] = np.array([[*recipe, loss] for recipe, loss in losses.items()])
+            if should_pause():
+                return False, state
+        best = min(losses, key=losses.__getitem__)
+        n_repeats = self.settings.scaled(_REPEATS, _MOST_REPEATS)
+        for repeat in range(
+            1 + state["repeats"], 1 + n_repeats
+        ):  # new folds, so no luck carries over
+            folds = Folds(problem, self.run, repeat)
+            networks = self._train(problem, folds, best, repeat, state)
+            earlier = [unpack("members", state)] if repeat > 1 else []
+            state |= pack("members", join([*earlier, Scored(networks, new_scores(networks.size))]))
+            state["predictions"] = (
+                state.get("predictions", 0) + folds.predictions(networks) / n_repeats
+            )
+            state["repeats"] = repeat
+            if repeat < n_repeats and should_pause():
+                return False, state
+        return True, state
+
+    def _train(
+        self, problem: RichProblem, folds: Folds, recipe: Recipe, repeat: int, tally: Arrays
+    ) -> Networks:
+        """A network for each fold."""
+        kind, skips, view, penalty_name = FAMILIES[self.number]
+        random = np.random.default_rng(
+            [self.run.key(self.stage), repeat, recipe.rung - _RUNGS[0], recipe.doublings]
+        )
+        n_units = {OFF: 0, SIGMOID: problem.n_units, PRODUCT: problem.n_units // 2}[
+            kind
+        ] << recipe.doublings
+        strength = 3.0**recipe.rung / len(problem.sample)
+        penalty = (
+            Penalty(strength, strength / 100) if penalty_name == "lasso" else Penalty(0.0, strength)
+        )
+        inputs, networks = problem.log_view if view == "log" else problem.plain_view, []
+        for patterns in folds.training:
+            network = random_network(
+                problem.blank(n_units), [kind] * n_units, inputs, skips, random
+            )
+            tally["runs/evaluations"] += refine(network, patterns, penalty, _STEPS)[1]
+            networks.append(network)
+        return concatenate(networks)
+
+
+@dataclass(frozen=True, eq=False)
+class Blend:
+    """Fill the committee's seats one by one, each with the family that most lowers the
+    cross-validated loss (Caruana and others, 2004)."""
+
+    run: Run
+    settings: AutoSettings
+    families: Sequence[Arrays]
+    stage: str = "committee"
+
+    def work(
+        self, dataset: Dataset, state: Arrays | None, should_pause: Callable[[], bool]
+    ) -> tuple[bool, Arrays]:
+        problem = RichProblem(dataset, self.run.split, self.settings)
+        predictions = np.stack([family["predictions"] for family in self.families])
+        seats, blend = np.zeros(len(predictions)), np.zeros_like(predictions[0])
+        for taken in range(_SEATS):
+            candidates = (taken * blend + predictions) / (taken + 1)
+            losses = np.array([problem.loss_of(outputs) for outputs in candidates])
+            seats[losses.argmin()] += 1
+            blend = candidates[losses.argmin()]
+        seated = [
+            unpack("members", self.families[index]).networks
+            for index in np.flatnonzero(seats).tolist()
+        ]
+        by_fold = [
+            summed(
+                concatenate([members.take([fold]) for members in seated]), seats[seats > 0] / _SEATS
+            )
+            for fold in range(seated[0].size)
+        ]
+        folds = Scored(concatenate(by_fold), new_scores(len(by_fold)))
+        return True, pack("committees", folds) | {
+            "loss": losses.min(),
+            "predictions": blend,
+            "seats": seats,
+        }
+
+
+def whole_committee(blend: Arrays) -> Networks:
+    """The mean of the committees of all the folds."""
+    by_fold = unpack("committees", blend).networks
+    return summed(by_fold, np.full(by_fold.size, 1 / by_fold.size))

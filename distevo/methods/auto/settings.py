@@ -1,0 +1,33 @@
+"""The settings of `auto`, and the budgets that follow from them and the size of the data."""
+
+import math
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from distevo.methods.objective import Objective
+
+_CELLS = 1_500_000
+"""Rows times the work in a row that the search looks at, for an effort of 1."""
+
+
+class AutoSettings(Objective):
+    effort: float = Field(1.0, ge=0.01, le=100)
+    max_connections: int | None = Field(None, ge=1)
+    ensemble: bool = False
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.ensemble and self.max_connections is not None:
+            raise ValueError(
+                "an `ensemble` cannot keep to `max_connections`. Choose one of the two"
+            )
+        if self.validation:
+            raise ValueError("`auto` cross-validates, and needs no `validation`. Remove it")
+        return self
+
+    def scaled(self, amount: float, most: float = math.inf) -> int:
+        return int(min(most, max(1, round(amount * self.effort))))
+
+    def most_rows(self, n_inputs: int, n_outputs: int) -> int:
+        return max(200, self.scaled(_CELLS / (n_inputs + 4 * n_outputs + 16)))
