@@ -7,6 +7,7 @@ from distevo.methods.ea import Baseline
 from distevo.methods.edd import Edd
 from distevo.methods.mpann import Mpann
 from distevo.methods.pareto import ParetoEs
+from distevo.methods.rivals import RIVALS, Rival
 from distevo.methods.tsea import Tsea
 from distevo.methods.tseafs import Tseafs
 
@@ -19,6 +20,7 @@ METHODS: dict[str, type[Method]] = {
     "pareto-es": ParetoEs,
     "mpann": Mpann,
     "backprop": Backprop,
+    **dict.fromkeys(RIVALS, Rival),
 }
 
 DEFAULT_METHOD = "tsea"

@@ -113,6 +113,6 @@ def merge_archives(file: h5py.File) -> None:
         run = run_offsets.searchsorted(first + rows, "right") - 1
         columns = run, first + rows - run_offsets[run], loss[rows], complexity[rows]
         for name, values in zip(dtypes, columns, strict=True):
-            fronts[name].resize((len(fronts[name]) + len(rows),))
-            fronts[name][-len(rows) :] = values
+            fronts[name].resize(((filled := len(fronts[name])) + len(rows),))
+            fronts[name][filled:] = values
     fronts["offsets"] = offsets_of(np.concatenate(sizes))

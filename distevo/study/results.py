@@ -17,6 +17,7 @@ from distevo.errors import InputError
 from distevo.export import Format, export
 from distevo.methods.forecasting import CALIBRATION_TABLES, DEFAULT_LEVEL, Calibration
 from distevo.methods.record import MODEL_TABLES, columns_of, model_of
+from distevo.methods.rivals import ABSENT
 from distevo.network.model import Model
 from distevo.store.reader import Reader
 from distevo.study.forecast import forecast_table, predict_steps, variables_used
@@ -29,14 +30,14 @@ test_accuracy test_balanced_accuracy test_log_loss test_auc test_rmse test_mae t
 persistence_rmse seasonal_naive_rmse autoregression_rmse coverage
 connections hidden inputs_used features complexity generations evaluations cpu_seconds
 model split_seed""".split()  # noqa: SIM905
+_COUNTS = ["connections", "hidden", "generations", "evaluations"]
 _ERRORS = ["test_accuracy", "test_rmse"]
 
 
 def selection_loss(runs: pd.DataFrame) -> pd.Series:
     """What chooses among runs: validation loss, or training loss where a run has none."""
-    if "validation_loss" not in runs:
-        return runs["train_loss"]
-    return runs["validation_loss"].fillna(runs["train_loss"])
+    losses = runs.reindex(columns=["validation_loss", "train_loss"])
+    return losses["validation_loss"].fillna(losses["train_loss"]).fillna(float("inf"))
 
 
 def exported(model: Model, data: Mapping[str, Any], format: Format, **options: Any) -> str | bytes:
@@ -67,6 +68,9 @@ class Study:
         """A row a run, without the columns that apply to none. `chosen` marks the variant that a
         user would take from each split."""
         runs = pd.DataFrame({name: self._reader.column(name) for name in _COLUMNS})
+        for name in _COUNTS:
+            if (is_absent := runs[name] == ABSENT).any():
+                runs[name] = runs[name].astype("Int64").mask(is_absent)
         runs = runs.dropna(axis=1, how="all") if len(runs) else runs
         best = selection_loss(runs).groupby([runs[name] for name in _SPLIT]).idxmin()
         return runs.assign(chosen=runs.index.isin(best)).rename_axis("run")
@@ -75,11 +79,11 @@ class Study:
         """A row for each data set and method: means over splits of the chosen variants, and of
         what all the variants cost together."""
         runs = self.runs.copy()
-        costs = ["evaluations", "cpu_seconds"]
-        runs[costs] = runs.groupby(_SPLIT)[costs].transform("sum")
+        costs = runs.columns.intersection(["evaluations", "cpu_seconds"])
+        runs[costs] = runs.groupby(_SPLIT)[costs].transform("sum", min_count=1)
         splits = runs[runs["chosen"]].groupby(["dataset", "method"])
         labels = ["config", "repeat", "fold", "model", "split_seed", "chosen"]
-        summary = splits.mean(numeric_only=True).drop(columns=labels, errors="ignore")
+        summary = splits.mean(numeric_only=True).drop(columns=labels, errors="ignore").astype(float)
         summary = summary.join(splits[runs.columns.intersection(_ERRORS)].std().add_suffix("_sd"))
         summary.insert(0, "splits", splits.size())
         return summary.loc[[pair for pair in self._planned if pair in summary.index]]
@@ -99,12 +103,13 @@ class Study:
         }
 
     def pick(self, run: int | None = None) -> int:
-        """`run`, checked; by default the run with the least validation or training loss. In a
-        file from `distevo fit`, that is among the runs on all rows."""
+        """`run`, checked; by default the network with the least validation or training loss. In
+        a file from `distevo fit`, that is among the runs on all rows."""
         if (count := len(self._reader)) == 0:
             raise InputError(f"{self.path} has no finished run yet. `distevo status` says more.")
         if run is None:
-            runs = self.runs
+            if (runs := self.runs[self.runs["model"] != ABSENT]).empty:
+                raise InputError(f"{self.path} has only rivals' runs, which keep no model.")
             if refit := self.job.get("refit"):
                 if (runs := runs[runs["dataset"] == refit]).empty:
                     raise InputError(f"{self.path} has no refit yet. Run `distevo fit` again.")
@@ -118,13 +123,21 @@ class Study:
             raise InputError(f"{self.path} has no run {run}. Its runs are 0 to {count - 1}.")
         return run
 
+    def _pick_network(self, run: int | None) -> int:
+        if self.runs["model"][run := self.pick(run)] == ABSENT:
+            raise InputError(
+                f"Run {run} is of the rival {self.runs['method'][run]!r}, which keeps its scores "
+                "but no model. Choose another run: `distevo show --csv` lists them."
+            )
+        return run
+
     def data_of(self, run: int | None = None) -> dict[str, Any]:
         """What the job says of a run's data set."""
         return self.job["data"][self.runs["dataset"][self.pick(run)]]
 
     def model(self, run: int | None = None, member: int | None = None) -> Model:
         """A member of a run's front; by default the one whose results `runs` gives."""
-        run = self.pick(run)
+        run = self._pick_network(run)
         record = self._reader.record(run, MODEL_TABLES)
         member = self.runs["model"][run] if member is None else member
         if not 0 <= member < (count := len(record["archive/train_loss"])):
@@ -144,7 +157,8 @@ class Study:
 
     def front(self, run: int | None = None) -> pd.DataFrame:
         """A run's non-dominated networks, from the smallest to the most accurate."""
-        return self._table(run, "archive").dropna(axis=1, how="all").rename_axis("model")
+        front = self._table(self._pick_network(run), "archive")
+        return front.dropna(axis=1, how="all").rename_axis("model")
 
     def history(self, run: int | None = None) -> pd.DataFrame:
         return self._table(run, "history")

@@ -15,6 +15,7 @@ from distevo.errors import InputError
 from distevo.methods.base import Method
 from distevo.methods.catalogue import METHODS
 from distevo.methods.record import Arrays, columns_of, model_of
+from distevo.methods.rivals import RIVALS
 from distevo.network.model import Model
 from distevo.runtime.rehearsal import Environment, environment, run_in_memory
 from distevo.store.files import committed_files, committing
@@ -31,6 +32,11 @@ _ALL_ROWS = Splitting(test_size=0)
 
 def method_with(name: str, settings: Mapping[str, Any]) -> Method:
     """A setting that is None is left at the method's default."""
+    if name in RIVALS:
+        raise InputError(
+            f"{name!r} is a rival for comparisons in a job file, and leaves no model. Choose from "
+            f"{', '.join(other for other in METHODS if other not in RIVALS)}."
+        )
     given = {key: value for key, value in settings.items() if value is not None}
     for key in given if name in METHODS else ():
         owners = [other for other, method in METHODS.items() if key in method.model_fields]
