@@ -42,6 +42,8 @@ class Calendar(NamedTuple):
     clock: int = 0
     """Seconds after midnight, if the unit is a day or longer."""
     is_utc: bool = False
+    day_first: bool | None = None
+    """How its file wrote dates, which a short later file may not show."""
 
     def __str__(self) -> str:
         unit = "" if self.unit == "number" else f" {self.unit}{'s' * (self.stride != 1)}"

@@ -42,12 +42,14 @@ def build_series(
         grid.values[TARGET] += np.random.default_rng(seed).normal(0, options.noise, grid.n_rows)
     season = options.season or calendar.season
     n_values = int(np.count_nonzero(~np.isnan(grid.values[TARGET])))
+    if n_values == 0:
+        raise InputError(f"{source}: the target {grid.names[TARGET]!r} is empty. Name another.")
     lags = [Lag(TARGET, n) for n in options.lags or default_lags(season, n_values)]
     for variable, name in enumerate(grid.names[1:], 1):
         lags += [Lag(variable, n) for n in ((0,) if name in options.known else options.input_lags)]
     cycle = None if season == 1 else season
     series = Series(grid, tuple(lags), cycle, options.horizon, options.trend, calendar)
-    if n_values == 0 or len(series.times) < FEWEST_WINDOWS:
+    if len(series.times) < FEWEST_WINDOWS:
         raise InputError(
             f"{source}: {n_values:,} values are too few to learn from with lags up to "
             f"{series.reach:,}. Give at least {series.reach + FEWEST_WINDOWS:,}, or lower `lags`."

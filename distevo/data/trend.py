@@ -12,6 +12,8 @@ _DICKEY_FULLER = -3.43
 """The 1% critical value with a constant. Doubt counts as a trend, as changes are the safer form."""
 _DRIFT = 0.5
 """A greater correlation with time is a trend, whatever the test says."""
+_LOG_SPREAD = 1.25
+"""Logarithms that spread the changes more than this are thrown by values near zero."""
 
 
 def _reverts(lags: Values, targets: Values, times: NDArray[np.intp]) -> bool:
@@ -29,10 +31,14 @@ def _reverts(lags: Values, targets: Values, times: NDArray[np.intp]) -> bool:
 
 
 def _grows_by_ratio(last: Values, targets: Values) -> bool:
-    """Whether growth rates are steadier than changes, by Box and Cox's likelihood."""
-    rates, changes = np.log(targets / last), targets - last
+    """Whether changes grow with the level, faster than its square root, and logarithms suit."""
+    changes, rates = targets - last, np.log(targets / last)
+    # Halves in time, not by level, each hold every part of a seasonal cycle.
+    halves = sorted(np.array_split(np.arange(len(last)), 2), key=lambda half: last[half].mean())
+    low, high = (np.square(changes[half]).mean() / last[half].mean() for half in halves)
     # The geometric mean is the logarithm's Jacobian, which puts both in the same units.
-    return bool(rates.std() * np.exp(np.log(targets).mean()) < changes.std())
+    spread = rates.std() * np.exp(np.log(targets).mean())
+    return bool(high > low and spread < _LOG_SPREAD * changes.std())
 
 
 def choose_anchoring(

@@ -126,11 +126,24 @@ def _width(errors: Values, level: float) -> float:
 
 
 def _calibrate(
-    problem: Problem, series: Series, held_out: Sequence[tuple[Model, Rows]]
+    problem: Problem, series: Series, model: Model, held_out: Sequence[tuple[Model, Rows]]
 ) -> Calibration:
-    pieces, corridor = [], _corridor(problem, series)
-    for model, rows in held_out:
-        origins = series.times[rows[:: 1 + len(rows) * len(held_out) // _MOST_ORIGINS]]
+    corridor = _corridor(problem, series)
+    widths = _widths(problem, series, held_out, corridor)
+    # Held-out rows are few and picked the model, so errors below the training rows' are luck.
+    floor = _widths(problem, series, [(model, problem.train)], corridor)[:, : widths.shape[1]]
+    widths[:, : floor.shape[1]] = np.maximum(widths[:, : floor.shape[1]], floor)
+    rising = np.maximum.accumulate(np.maximum.accumulate(widths, axis=0), axis=1)
+    return Calibration(rising, corridor)
+
+
+def _widths(
+    problem: Problem, series: Series, tried: Sequence[tuple[Model, Rows]], corridor: Corridor
+) -> Values:
+    """(levels, steps), from the errors of each model's forecasts from its rows."""
+    pieces = []
+    for model, rows in tried:
+        origins = series.times[rows[:: 1 + len(rows) * len(tried) // _MOST_ORIGINS]]
         actual = _actual(series, origins, _CALIBRATED_STEPS, problem.seen)
         forecasts = forecast(model, series, origins, _CALIBRATED_STEPS, corridor)
         pieces.append(np.abs(relative(actual, forecasts, problem.anchoring.ratio)))
@@ -138,10 +151,7 @@ def _calibrate(
     # A late step has few errors, from neighbouring origins, so it takes half of the first's.
     enough = max(min(_FEWEST_ERRORS, len(by_step[0])), len(by_step[0]) // 2, 1)
     n_steps = next((step for step, e in enumerate(by_step) if len(e) < enough), len(by_step))
-    widths = [[_width(errors, level) for errors in by_step[:n_steps]] for level in LEVELS]
-    return Calibration(
-        np.maximum.accumulate(np.maximum.accumulate(widths, axis=0), axis=1), corridor
-    )
+    return np.array([[_width(errors, level) for errors in by_step[:n_steps]] for level in LEVELS])
 
 
 def _baselines(problem: Problem, series: Series, origins: Rows) -> dict[str, Values]:
@@ -176,7 +186,7 @@ def assess_forecasts(
     """The calibration, from training rows; and the table `horizons`, from the test rows."""
     series = problem.dataset.series
     assert series is not None
-    widths, corridor = calibration = _calibrate(problem, series, held_out)
+    widths, corridor = calibration = _calibrate(problem, series, model, held_out)
     level, step = np.meshgrid(LEVELS, np.arange(1, widths.shape[1] + 1), indexing="ij")
     record = named(
         "intervals", {"level": level.ravel(), "step": step.ravel(), "width": widths.ravel()}

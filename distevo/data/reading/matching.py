@@ -47,6 +47,14 @@ class Match:
         options = self.options.model_copy(update={"decimal": decimal})
         return Column(self.sheet, self.names[name], options)
 
+    def require(self, needed: Collection[str]) -> None:
+        if absent := [name for name in needed if name not in self.names]:
+            raise InputError(
+                f"{self.sheet.source}: missing column{'s' * (len(absent) > 1)} "
+                f"{listing(absent, 40)}. The file has {listing(self.sheet.cells)}. Add what is "
+                "missing, under the names used in training."
+            )
+
     def select(self, rows: NDArray[np.bool_]) -> Self:
         return replace(self, sheet=self.sheet.select(rows))
 
@@ -62,13 +70,9 @@ def load_matching(
     sheet = load_sheet(path, options, Known({*training.names, *needed}, categories))
     if not sheet.has_header:
         sheet = _name_by_position(sheet, training)
-    found = match_names({*training.names, *needed}, sheet.cells)
-    if absent := [name for name in needed if name not in found]:
-        raise InputError(
-            f"{path}: missing column{'s' * (len(absent) > 1)} {listing(absent, 40)}. The file has "
-            f"{listing(sheet.cells)}. Add what is missing, under the names used in training."
-        )
-    return Match(sheet, found, options)
+    match = Match(sheet, match_names({*training.names, *needed}, sheet.cells), options)
+    match.require(needed)
+    return match
 
 
 def _name_by_position(sheet: Sheet, training: TrainingColumns) -> Sheet:

@@ -9,12 +9,13 @@ import numpy as np
 
 from distevo.data.calendar import Calendar, Steps, fit_calendar
 from distevo.data.lagging import arrange, build_series
-from distevo.data.reading.matching import TrainingColumns, load_matching
+from distevo.data.reading.categories import UNSEEN
+from distevo.data.reading.matching import Match, TrainingColumns, load_matching
 from distevo.data.reading.options import ReadOptions
 from distevo.data.reading.sheet import Sheet
 from distevo.data.reading.spelling import listing
 from distevo.data.reading.survey import Survey, cell_values
-from distevo.data.reading.timing import read_times
+from distevo.data.reading.timing import Stamps, read_times
 from distevo.data.series import TARGET, Series
 from distevo.data.table import Table
 from distevo.errors import InputError
@@ -29,11 +30,11 @@ def read_series(found: Survey, options: ReadOptions, seed: int) -> Series:
     known = tuple(sheet.find(name, "known") for name in options.known)
     options = options.model_copy(update={"known": known, "inputs": None})
     if found.time is None:
-        times, is_utc = 1 + _steps_by_position(sheet, found.positions), False
+        stamps = Stamps(1 + _steps_by_position(sheet, found.positions))
     else:
-        times, is_utc = read_times(found.columns[found.time])
-    series = build_series(rows, times, options, seed, sheet.source, sheet.place)
-    calendar = series.calendar._replace(is_utc=is_utc)
+        stamps = read_times(found.columns[found.time])
+    series = build_series(rows, stamps.times, options, seed, sheet.source, sheet.place)
+    calendar = series.calendar._replace(is_utc=stamps.is_utc, day_first=stamps.day_first)
     log.info(
         "%s: a series of %r, %s, with %d lags%s.",
         sheet.source,
@@ -59,7 +60,7 @@ def read_later(
 ) -> tuple[Series, Steps]:
     """A file with the `needed` variables of the `stored` series, and the step of each of its rows.
     If it starts where that series ends, the two are joined."""
-    names, levels = stored.variables.names, stored.variables.levels
+    names = stored.variables.names
     time = next((name for name in ignored if ignored[name] == "time"), None)
     training = TrainingColumns(names[1:], names[TARGET], ignored)
     match = load_matching(path, options, {time: None} if time else {}, training)
@@ -67,27 +68,15 @@ def read_later(
     if not len(positions):
         raise InputError(f"{path}: every row is empty. Save or export it again.")
     match = match.select(filled)
-    values = np.full((len(names), len(match.sheet)), np.nan)
-    for row, name, known in zip(values, names, levels, strict=True):
-        if name in match.names:
-            row[:] = cell_values(match.column(name), known, may_be_date=True)
-    is_future = np.isnan(values[TARGET]).all()
-    # Rows that only look ahead need only what is known in advance.
-    needed = needed & {names[v] for v in stored.known} if is_future else needed | {names[TARGET]}
-    if is_future and not (needed or time):
-        needed = {names[TARGET]}
-    if absent := sorted(needed - match.names.keys()):
-        raise InputError(
-            f"{path}: missing column{'s' * (len(absent) > 1)} {listing(absent, 40)}. The file has "
-            f"{listing(match.sheet.cells)}. Add what is missing, under the names used in training."
-        )
+    rows = _later_rows(match, stored, needed, is_timed=bool(time))
+    is_future = np.isnan(rows.values[TARGET]).all()
     if time:
-        times, is_utc = read_times(match.column(time))
+        times, is_utc, _ = read_times(match.column(time), stored.calendar.day_first)
         calendar, steps = fit_calendar(times, match.sheet.place, stored.calendar)
         calendar = calendar._replace(is_utc=is_utc)
     else:
         calendar, steps = Calendar(), _steps_by_position(match.sheet, positions)
-    grid = arrange(Table(names, levels, values), calendar, steps, str(path), match.sheet.place)
+    grid = arrange(rows, calendar, steps, str(path), match.sheet.place)
     end = stored.calendar.from_step(stored.end)
     if abs(calendar.first - end.first) < end.stride / 2 if time else is_future:
         return stored.followed_by(grid), stored.end + steps
@@ -97,3 +86,18 @@ def read_later(
             "where the stored series goes on. Start it there, or add the values."
         )
     return replace(stored, variables=grid, calendar=calendar), steps
+
+
+def _later_rows(match: Match, stored: Series, needed: set[str], is_timed: bool) -> Table:
+    names, levels, sheet = stored.variables.names, stored.variables.levels, match.sheet
+    values = np.full((len(names), len(sheet)), np.nan)
+    for row, name, known in zip(values, names, levels, strict=True):
+        if name in match.names:
+            row[:] = cell_values(match.column(name), known, may_be_date=True)
+            if known is not None and (unseen := match.column(name).tally(row == UNSEEN)):
+                where = f"{sheet.source}, column {name!r}"
+                log.warning("%s: %s did not occur in training.", where, listing(unseen))
+    ahead = needed & {names[variable] for variable in stored.known}
+    only_looks_ahead = np.isnan(values[TARGET]).all() and (ahead or is_timed)
+    match.require(sorted(ahead if only_looks_ahead else needed | {names[TARGET]}))
+    return Table(names, levels, values)

@@ -3,7 +3,9 @@
 import logging
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime
+from typing import NamedTuple
 
 import numpy as np
 from dateutil import parser
@@ -29,6 +31,13 @@ _LAST_SHORT_YEAR = 2039
 _SPREADSHEET_EPOCH = np.datetime64("1899-12-30")
 
 
+class Stamps(NamedTuple):
+    times: Times
+    is_utc: bool = False
+    day_first: bool | None = None
+    """Where dates are written like 01/02/2024."""
+
+
 def time_columns(columns: Mapping[str, Column], reasons: Mapping[str, str | None]) -> list[str]:
     """The columns of dates or, with none, those that are named like time and seldom repeat."""
     return [name for name, reason in reasons.items() if reason in ("time", "date")] or [
@@ -43,24 +52,33 @@ def time_columns(columns: Mapping[str, Column], reasons: Mapping[str, str | None
 def is_regular(column: Column) -> bool:
     """Whether most steps of some calendar have a row, and nearly every row has its own step."""
     try:
-        steps = fit_calendar(read_times(column)[0], column.sheet.place)[1]
+        steps = fit_calendar(read_times(column).times, column.sheet.place)[1]
     except InputError:
         return False
     return len(np.unique(steps)) >= max(0.9 * len(steps), steps.max() / 2)
 
 
-def read_times(column: Column) -> tuple[Times, bool]:
-    """Dates or numbers, and whether they were converted to UTC."""
+def read_times(column: Column, day_first: bool | None = None) -> Stamps:
+    """`day_first` applies only if the column leaves that open."""
     is_packed = all(map(_PACKED.fullmatch, column.categories))
     if is_packed or holds_dates(column) or 2 * column.text_rows.sum() > len(column.sheet):
-        return _dates(column)
+        return _dates(column, _day_first(column, day_first))
     numbers = column.numbers()
     if "date" in fold_name(column.name) and ((numbers > 10_000) & (numbers < 100_000)).all():
-        return _SPREADSHEET_EPOCH + np.round(86_400 * numbers).astype("m8[s]"), False
-    return numbers, False
+        return Stamps(_SPREADSHEET_EPOCH + np.round(86_400 * numbers).astype("m8[s]"))
+    return Stamps(numbers)
 
 
-def _dates(column: Column) -> tuple[Times, bool]:
+def _day_first(column: Column, usual: bool | None) -> bool | None:
+    try:
+        return is_day_first(column) if any(map(DAY_AND_MONTH.match, column.categories)) else None
+    except InputError:
+        if usual is None:
+            raise
+        return usual
+
+
+def _dates(column: Column, day_first: bool | None) -> Stamps:
     import pandas as pd
 
     words = list(column.categories)
@@ -70,7 +88,6 @@ def _dates(column: Column) -> tuple[Times, bool]:
         wall = moments.tz_localize(None).to_numpy("M8[ms]")
         utc = None if moments.tz is None else moments.tz_convert(None).to_numpy("M8[ms]")
     except (ValueError, AttributeError):  # other spellings, or several offsets from UTC
-        day_first = is_day_first(column)
         parsed = [_parse(column, *pair, day_first) for pair in zip(words, in_full, strict=True)]
         wall = np.array([moment.replace(tzinfo=None) for moment in parsed], "M8[ms]")
         offsets = np.array([moment.utcoffset() or 0 for moment in parsed], "m8[ms]")
@@ -81,7 +98,8 @@ def _dates(column: Column) -> tuple[Times, bool]:
     is_utc = utc is not None and len(np.unique(wall.astype("M8[D]"))) < len(wall)
     positions = {word: position for position, word in enumerate(words)}
     times = np.append(utc if utc is not None and is_utc else wall, np.datetime64("NaT", "ms"))
-    return times[[positions.get(word, -1) for word in column.words]][column.codes], is_utc
+    by_word = times[[positions.get(word, -1) for word in column.words]]
+    return Stamps(by_word[column.codes], is_utc, day_first)
 
 
 def _in_full(word: str) -> str:
@@ -96,14 +114,14 @@ def _in_full(word: str) -> str:
     return word
 
 
-def _parse(column: Column, word: str, in_full: str, day_first: bool) -> datetime:
-    try:
-        swap = day_first and bool(DAY_AND_MONTH.match(word))
-        moment = parser.parse(in_full, default=datetime.min, dayfirst=swap)
-        if str(moment.year) in in_full and moment.year >= 1000:
+def _parse(column: Column, word: str, in_full: str, day_first: bool | None) -> datetime:
+    numbered = DAY_AND_MONTH.match(word)
+    with suppress(ValueError, OverflowError):
+        moment = parser.parse(in_full, default=datetime.min, dayfirst=bool(numbered and day_first))
+        # The parser would rather swap day and month, or make up a year, than fail.
+        in_order = not numbered or moment.day == int(numbered[1 if day_first else 2])
+        if in_order and f"{moment.year:04}" in in_full:
             return moment
-    except (ValueError, OverflowError):
-        pass
     raise column.error(
         column.rows_with({word}),
         "is not a date. Write it like 2024-01-31 or, to take the rows as consecutive steps, "

@@ -1,0 +1,48 @@
+"""Series, and runs on them in this process."""
+
+import numpy as np
+
+from distevo.data.lagging import build_series
+from distevo.data.series import SeriesOptions
+from distevo.data.splits import Split, Splitting
+from distevo.data.table import Table
+from distevo.methods.base import Milestone, Run
+from distevo.methods.record import model_of
+from distevo.study.job import make_method
+
+SMALL = {
+    "pareto-es": {"gen": 100, "epochs": 300},
+    "tsea": {"population": 100, "gen": 30},
+    "ea": {"population": 100, "gen": 30},
+    "mpann": {"gen": 10},
+    "backprop": {"epochs": 300},
+}
+
+
+def series_of(y, times=None, others=None, **options):
+    columns = {"y": y} | (others or {})
+    table = Table(tuple(columns), (None,) * len(columns), np.array([*columns.values()], float))
+    return build_series(table, times, SeriesOptions(**options))
+
+
+def reverting(n, seed=0):
+    values = np.random.default_rng(seed).normal(size=n)
+    for t in range(1, n):
+        values[t] += 0.7 * values[t - 1]
+    return values
+
+
+def fit(series, name="pareto-es", seed=0, **settings):
+    """A run's record, and its chosen model."""
+    dataset, method = series.dataset(), make_method({"name": name} | SMALL[name] | settings)
+    plan, answer = method.plan(Run(Split(Splitting(), seed), name, 0)), None
+    try:
+        while True:
+            asked = plan.send(answer)
+            if isinstance(asked, Milestone):
+                answer = [asked.arrays]
+            else:
+                answer = [task.work(dataset, None, lambda: False)[1] for task in asked]
+    except StopIteration as end:
+        record, table = end.value, dataset.features
+    return record, model_of(record, record["runs/model"], table.names, table.levels, ()).pruned()
