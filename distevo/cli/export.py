@@ -1,9 +1,8 @@
 """`distevo export`."""
 
 import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated
 
 import typer
 
@@ -11,12 +10,10 @@ from distevo.cli.arguments import ModelNumber, Results, RunNumber
 from distevo.errors import InputError
 from distevo.export import Format
 
-_Choice: Any = StrEnum("_Choice", get_args(Format))  # type: ignore[misc]
-
 
 def export(
     results: Results,
-    format: Annotated[_Choice, typer.Option(help="What to write.")] = "text",
+    format: Annotated[Format, typer.Option(help="What to write.")] = "text",
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="[default: standard output]"),
@@ -36,7 +33,7 @@ def export(
         raise InputError("ONNX is not text. Name a file with -o.")
     if output and output.exists() and results.exists() and output.samefile(results):
         raise InputError(f"{output} is the results file itself. Name another with -o.")
-    content = study.export(format.value, run, member, digits=digits, prefix=prefix)
+    content = study.export(format, run, member, digits=digits, prefix=prefix)
     content = content.encode() if isinstance(content, str) else content
     if output is None:
         sys.stdout.buffer.write(content)

@@ -39,6 +39,9 @@ def fit(
     output: Output,
     options: "ReadOptions",
     method: Annotated[str | None, typer.Option(help="A method's name, as in a job file.")] = None,
+    effort: Annotated[float | None, typer.Option(help="For auto: scales its work.")] = None,
+    max_connections: Annotated[int | None, typer.Option(help="For auto: a limit on size.")] = None,
+    ensemble: Annotated[bool, typer.Option("--ensemble", help="For auto: its committee.")] = False,
     settings: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="A setting of the method. Repeatable."),
@@ -62,7 +65,8 @@ def fit(
     from distevo.study.validation import blaming
 
     def master(muster: "Muster") -> int:
-        chosen = method_with(method or DEFAULT_METHOD, dict(map(_setting, settings or ())))
+        given = {"effort": effort, "max_connections": max_connections, "ensemble": ensemble or None}
+        chosen = method_with(method or DEFAULT_METHOD, given | dict(map(_setting, settings or ())))
         with blaming("--test-size"):
             held_out = Splitting(test_size=int(test_size) if test_size % 1 == 0 else test_size)
         path = data if data.startswith(NOT_FILES) else Path(data)

@@ -71,7 +71,7 @@ class EvoNetForecaster(EvoNet):
     def fit(self, series: Any, X: Any = None) -> Self:
         """Learn from `series`, whose index gives its times if it is a pandas Series. `X` has the
         outside inputs, a row for each value. NaN is a gap."""
-        vars(self).pop("model_", None)
+        self.__dict__.pop("model_", None)
         if np.ndim(series) == 2 and np.shape(series)[1] == 1:
             series = series.iloc[:, 0] if isinstance(series, pd.DataFrame) else np.ravel(series)
         if np.ndim(series) != 1 or len(series) == 0:

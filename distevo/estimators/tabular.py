@@ -63,7 +63,7 @@ class _Tabular(EvoNet):
         return self._search(dataset, ReadOptions(keep=tuple(dates)))
 
     def _target(self, X: Any, y: Any) -> NDArray[Any]:
-        vars(self).pop("model_", None)  # a fit that fails must not leave the last one's model
+        self.__dict__.pop("model_", None)  # a fit that fails must not leave the last one's model
         validate_data(self, X, y, skip_check_array=True)
         if pd.isna(y := column_or_1d(y, warn=True)).any():
             raise InputError("y has NaN or missing values. Leave those rows out.")

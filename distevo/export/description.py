@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,7 @@ class Description:
 
     columns: dict[str, tuple[str, ...] | None]
     """Each one's levels, if it is nominal."""
-    inputs: list[Any]
-    """Each is an `Encoding` of plain numbers."""
+    encoding: Encoding
     is_product: list[bool]
     hidden: np.ndarray
     """(units, 1 + inputs)"""
@@ -30,6 +30,11 @@ class Description:
     target: str
     missing: Sequence[str] | None
     """The user's own marks of a missing cell."""
+
+    @cached_property
+    def inputs(self) -> list[Any]:
+        """For each input, an `Encoding` of plain numbers."""
+        return list(map(Encoding._make, zip(*(f.tolist() for f in self.encoding), strict=True)))
 
     @property
     def missing_words(self) -> list[str]:
@@ -47,7 +52,7 @@ def describe(model: Model, target: str = "y", missing: Sequence[str] | None = No
     dead = np.flatnonzero(kinds == OFF)
     return Description(
         dict(zip(model.columns, model.levels, strict=True)),
-        list(map(Encoding._make, zip(*(field.tolist() for field in model.encoding), strict=True))),
+        model.encoding,
         (np.delete(kinds, dead) == PRODUCT).tolist(),
         np.delete(hidden, dead, axis=0),
         np.delete(output, 1 + dead, axis=1),

@@ -8,7 +8,7 @@ from typing import Any
 from distevo.data.encoding import NO_ANCHOR, NUMERIC
 from distevo.export.description import Description
 from distevo.export.notation import Equation, Notation, Row
-from distevo.export.rounding import Node, round_model, significant, within
+from distevo.export.rounding import Node, grain, round_model, significant, within
 
 _OWN_NAMES = re.compile(r"[hf]\d*|exp|ln|sigmoid|P|total")
 
@@ -47,13 +47,19 @@ class _Writer:
         return self._write.name(levels[entry.level], quoted=True)
 
     def _shifted(self, index: int) -> str:
-        value, shift = self._value(self._model.inputs[index]), self.rounded.shifts[index]
-        terms = [(Decimal(1), _bare(value)), (shift, "")]
-        return f"({' '.join(self._sum(terms))})" if shift else value
+        value = self._value(self._model.inputs[index])
+        shift, divisor, _ = self.rounded.variables[index]
+        if shift:
+            value = f"({' '.join(self._sum([(Decimal(1), _bare(value)), (shift, '')]))})"
+        return value if divisor == 1 else self._write.ratio(value, divisor)
 
     def _variable(self, index: int) -> str:
         shifted = self._shifted(index)
-        return self._write.call("ln", _bare(shifted)) if self.rounded.is_log[index] else shifted
+        return (
+            self._write.call("ln", _bare(shifted))
+            if self.rounded.variables[index].is_log
+            else shifted
+        )
 
     def _sum(self, terms: Sequence[tuple[Decimal, str]]) -> list[str]:
         pieces: list[str] = []
@@ -77,7 +83,7 @@ class _Writer:
     def _product(self, node: Node) -> list[str]:
         write, pieces, plain = self._write, [self._write.number(node.constant)], []
         for index, weight in enumerate(node.weights):
-            if weight and self.rounded.is_log[index]:
+            if weight and self.rounded.variables[index].is_log:
                 pieces.append(f"{write.times} {write.power(self._shifted(index), weight)}")
             elif weight:
                 plain.append((weight, self._shifted(index)))
@@ -122,20 +128,33 @@ class _Writer:
         for chance, each in zip(chances, [*odds, "1"], strict=True):
             yield chance, [f"{each} / {total}"]
 
+    def _range(self, entries: list[Any]) -> Iterator[Row]:
+        """Of one column, from the inputs that it gives."""
+        if entries[0].level != NUMERIC:
+            usual = [self._level(entry) for entry in entries if entry.fill]
+            fill = usual[0] if usual else self._write.name("other", quoted=False)
+            yield self._columns[entries[0].column], "", "", fill
+            return
+        # Its logarithm may have a range of its own.
+        by_range = {
+            (entry.low, entry.high): entry for entry in sorted(entries, key=lambda e: e.log)
+        }
+        digits = self.rounded.digits + 1
+        for entry in by_range.values():
+            low, high, fill = (
+                self._write.number(within(value, grain(entry, value), digits).normalize())
+                for value in (entry.low, entry.high, entry.fill)
+            )
+            is_apart = entry.log and len(by_range) > 1
+            use = self._write.name(" in a power or ln", quoted=False) if is_apart else ""
+            yield _bare(self._value(entry)) + use, low, high, fill
+
     def ranges(self) -> Iterator[Row]:
         """What is clipped, from where to where, and what stands for it when it is missing."""
         number, digits, scale = self._write.number, self.rounded.digits, self._model.scale
-        for entry in sorted(self._model.inputs, key=lambda e: (e.column, e.fill)):
-            if entry.level != NUMERIC:
-                usual = self._level(entry) if entry.fill else self._write.name("other", False)
-                yield self._columns[entry.column], "", "", usual
-                continue
-            size = min(entry.high - entry.low, entry.low if entry.log and entry.low > 0 else 1e308)
-            low, high, fill = (
-                number(within(value, size, digits + 1).normalize())
-                for value in (entry.low, entry.high, entry.fill)
-            )
-            yield _bare(self._value(entry)), low, high, fill
+        for column in range(len(self._columns)):
+            if entries := [entry for entry in self._model.inputs if entry.column == column]:
+                yield from self._range(entries)
         if scale is not None and scale.anchor != NO_ANCHOR:
             fill = number(significant(scale.fill, digits + 3).normalize())
             yield self._columns[scale.anchor], "", "", fill
@@ -150,6 +169,4 @@ def formula(model: Description, notation: Notation, digits: int | None = None) -
         remark += " sigmoid(a) = 1 / (1 + exp(-a))."
     if any(model.columns.values()):
         remark += " [a = b] is 1 if true, else 0."
-    # A column is listed once, by the last of its inputs.
-    ranges = {row[0]: row for row in writer.ranges()}
-    return notation.page(remark, list(writer.equations()), list(ranges.values()))
+    return notation.page(remark, list(writer.equations()), list(writer.ranges()))

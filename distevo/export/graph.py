@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Sequence
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
-from distevo import __version__
 from distevo.export.description import Description
 from distevo.export.program import Call, Expression, Sum, program_of
 
@@ -55,7 +55,7 @@ class _Graph:
             return value
         codes = dict.fromkeys(self._model.missing_words, np.nan)
         codes |= {level: float(position) for position, level in enumerate(levels)}
-        table = {"keys_strings": list(codes), "values_floats": list(codes.values())}
+        table: Any = {"keys_strings": list(codes), "values_floats": list(codes.values())}
         coded = self.node("LabelEncoder", value, domain="ai.onnx.ml", default_float=-1.0, **table)
         return self.node("Cast", coded, to=TensorProto.DOUBLE)
 
@@ -116,7 +116,7 @@ def onnx_model(model: Description) -> ModelProto:
         helper.make_graph(graph.nodes, "distevo", inputs, outputs),
         opset_imports=_OPSETS,
         producer_name="distevo",
-        producer_version=__version__,
+        producer_version=version("distevo"),
     )
     helper.set_model_props(proto, {"target": model.target, "classes": json.dumps(model.classes)})
     return proto

@@ -56,6 +56,10 @@ class Notation:
     def power(self, base: str, exponent: Decimal) -> str:
         return f"{base}^{self.number(exponent)}"
 
+    def ratio(self, value: str, divisor: Decimal) -> str:
+        number = self.number(divisor)
+        return f"({value} / ({number}))" if self.times in number else f"({value} / {number})"
+
     def lines(self, pieces: Sequence[str]) -> list[str]:
         lines = [pieces[0]]
         for piece in pieces[1:]:

@@ -81,5 +81,6 @@ def program_of(model: Description) -> Program:
     functions: list[Function] = ["exp" if product else "sigmoid" for product in model.is_product]
     units = _numbered("h", list(map(_call, functions, sums)))
     outputs = _numbered("f", [_sum(weights, [*units, *inputs]) for weights in model.output])
-    results = [*outputs, 0.0] if model.scale is None else [_prediction(model.scale, "f1", cells)]
+    scores: list[Expression] = [*outputs, 0.0]
+    results = scores if model.scale is None else [_prediction(model.scale, "f1", cells)]
     return Program(cells, inputs | units | outputs, results)

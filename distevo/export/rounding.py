@@ -1,8 +1,7 @@
 """A model in the user's own units, with as few digits as keep its function.
 
-Each input is an affine function of a variable: a column's value plus a shift, or the logarithm of
-that. The slopes and intercepts go into the weights. Numbers are `Decimal`s, which know their own
-precision and cannot overflow.
+Each input is an affine function of a `Variable`, whose slope and intercept go into the weights.
+Numbers are `Decimal`s, which know their own precision.
 """
 
 import math
@@ -12,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from distevo.data.encoding import NUMERIC
+from distevo.data.encoding import NUMERIC, Encoding
 from distevo.data.table import Values
 from distevo.errors import InputError
 from distevo.export.description import Description
@@ -23,8 +22,18 @@ _TOLERANCE = 0.01
 """In log-odds, or in standard deviations of the target."""
 _N_PROBES = 512
 _FAR = 10
-"""A range this many widths from zero is measured from its low end."""
+"""A range this many widths from zero is measured from within itself."""
+_GREATEST_CONSTANT = 200
+"""Where a constant would have to make up for more, as for `year^300`, all variables are centred."""
 _WIDE = Context(prec=400, rounding=ROUND_HALF_EVEN)
+
+
+class Variable(NamedTuple):
+    """`(value + shift) / divisor`, or its logarithm."""
+
+    shift: Decimal
+    divisor: Decimal
+    is_log: bool
 
 
 class Node(NamedTuple):
@@ -37,8 +46,7 @@ class Node(NamedTuple):
 
 class Rounded(NamedTuple):
     digits: int
-    shifts: list[Decimal]
-    is_log: list[bool]
+    variables: list[Variable]
     units: list[Node]
     outputs: list[Node]
     """The prediction, or its change from the anchor; or the log-odds of each class against the
@@ -61,19 +69,41 @@ def within(value: float, size: float, digits: int) -> Decimal:
     return _to_power(value, Decimal(size).adjusted() + 1 - digits)
 
 
-def _shift(entry: Any, digits: int) -> Decimal:
+def grain(entry: Any, value: float) -> float:
+    """The size against which an error in an input's `value` counts. A logarithm's is relative."""
     width = entry.high - entry.low
+    return min(width, value - entry.origin + entry.offset / entry.scale) if entry.log else width
+
+
+def _variable(entry: Any, digits: int, is_centred: bool) -> Variable:
+    width, none, one = entry.high - entry.low, Decimal(0), Decimal(1)
     if entry.level != NUMERIC:
-        return Decimal(0)
+        return Variable(none, one, False)
     if entry.log:
         shift = entry.offset / entry.scale - entry.origin
-        return within(shift, min(width, entry.low + shift), max(2, digits))
+        divisor = within(entry.fill + shift, grain(entry, entry.fill), 1) if is_centred else one
+        return Variable(within(shift, grain(entry, entry.low), max(2, digits)), divisor, True)
     is_far = min(abs(entry.low), abs(entry.high)) > _FAR * width
-    return within(-entry.low, width, 1) if is_far else Decimal(0)
+    return Variable(within(-entry.fill, width, 1) if is_far or is_centred else none, one, False)
 
 
 def _floats(numbers: list[Decimal]) -> Values:
     return np.array(numbers, np.float64)
+
+
+def _probes(encoding: Encoding) -> tuple[Values, Values, Values]:
+    """Points from the typical row outwards, as (probes, inputs) before and after scaling; and the
+    scaled ends of each range."""
+    scaled = np.array([encoding.fill, encoding.low, encoding.high]) - encoding.origin
+    scaled = scaled * encoding.scale + encoding.offset
+    typical, *ends = np.log(scaled, out=scaled, where=encoding.log)
+    random, shape = np.random.default_rng(0), (_N_PROBES, len(typical))
+    reach = np.linspace(0, 1, _N_PROBES)[:, None]
+    inputs = typical + reach * (random.uniform(ends[0], ends[1], shape) - typical)
+    flags = random.random(shape) < (inputs - ends[0]) / (ends[1] - ends[0])
+    inputs = np.where(encoding.level == NUMERIC, inputs, np.where(flags, ends[1], ends[0]))
+    scaled = np.exp(inputs, out=inputs.copy(), where=encoding.log)
+    return encoding.origin + (scaled - encoding.offset) / encoding.scale, inputs, np.array(ends)
 
 
 class _Folding:
@@ -81,23 +111,11 @@ class _Folding:
     constant is set last, so that it makes up there for the rounding of the other numbers."""
 
     def __init__(self, model: Description) -> None:
-        self._model = model
-        fill, low, high, origin, scale, offset, log, level = (
-            np.array([getattr(entry, name) for entry in model.inputs], np.float64)
-            for name in ("fill", "low", "high", "origin", "scale", "offset", "log", "level")
-        )
-        random = np.random.default_rng(0)
-        reach = np.linspace(0, 1, _N_PROBES)[:, None]
-        values = fill + reach * (random.uniform(low, high, (_N_PROBES, len(low))) - fill)
-        self._values = np.where(level == NUMERIC, values, random.random(values.shape) < values)
-
-        def inputs_at(values: Values) -> Values:
-            scaled = (values - origin) * scale + offset
-            return np.log(scaled, out=scaled, where=log > 0)
-
-        inputs, ends = inputs_at(self._values), inputs_at(np.array([low, high]))
-        self._is_log = (log > 0) & (level == NUMERIC)
-        self._slopes = np.where(self._is_log, 1, (ends[1] - ends[0]) / (high - low))
+        self._model, encoding = model, model.encoding
+        self._values, inputs, ends = _probes(encoding)
+        self._is_log = encoding.log & (encoding.level == NUMERIC)
+        slopes = (ends[1] - ends[0]) / (encoding.high - encoding.low)
+        self._slopes = np.where(self._is_log, 1, slopes)
         self._sums = model.hidden[:, 0] + inputs @ model.hidden[:, 1:].T
         extremes = np.sort(model.hidden[:, 1:] * ends[:, None], axis=0).sum(axis=2)
         self._can_clamp = (np.abs(model.hidden[:, 0] + extremes) > EXPONENT_LIMIT).any(axis=0)
@@ -118,6 +136,13 @@ class _Folding:
         sums = np.clip(sums, -EXPONENT_LIMIT, EXPONENT_LIMIT)
         return np.where(self._model.is_product, np.exp(sums), expit(sums))
 
+    def _variables(self, digits: int, is_centred: bool) -> tuple[list[Variable], Values]:
+        """The variables, and their values at the probes."""
+        forms = [_variable(entry, digits, is_centred) for entry in self._model.inputs]
+        shifts, divisors = np.array(forms, np.float64).reshape(-1, 3).T[:2]
+        values = (self._values + shifts) / divisors
+        return forms, np.log(values, out=values, where=self._is_log)
+
     def _unit(self, unit: int, variables: Values, digits: int) -> tuple[Node, Values]:
         """A unit, and its weighted sum at the probes."""
         is_product = self._model.is_product[unit]
@@ -137,9 +162,10 @@ class _Folding:
 
     def rounded(self, digits: int) -> tuple[Rounded, bool]:
         """The model with this many digits, and whether they are enough."""
-        shifts = [_shift(entry, digits) for entry in self._model.inputs]
-        variables = self._values + _floats(shifts)
-        np.log(variables, out=variables, where=self._is_log)
+        forms, variables = self._variables(digits, is_centred=False)
+        weights = np.vstack([self._model.hidden[:, 1:], self._skips / self._size]) * self._slopes
+        if np.abs(weights * variables[0]).sum(axis=1).max() > _GREATEST_CONSTANT:
+            forms, variables = self._variables(digits, is_centred=True)
         units, sums, limits = [], np.empty_like(self._sums), {}
         for unit, gain in enumerate(self._gains):
             node, sums[:, unit] = self._unit(unit, variables, digits)
@@ -151,13 +177,13 @@ class _Folding:
         exact = np.hstack([self._skips * self._slopes, self._from_units / self._gains])
         outputs, errors = [], np.empty_like(self._outputs)
         for output, row in enumerate(exact):
-            weights = [significant(weight, digits) for weight in row]
-            rest = self._outputs[:, output] - sources @ _floats(weights)
+            kept = [significant(weight, digits) for weight in row]
+            rest = self._outputs[:, output] - sources @ _floats(kept)
             bias = within(rest[0], self._size, digits)
-            outputs.append(Node(bias, weights[: len(shifts)], weights[len(shifts) :]))
+            outputs.append(Node(bias, kept[: len(forms)], kept[len(forms) :]))
             errors[:, output] = rest - float(bias)
         is_enough = bool((np.abs(errors) <= self._allowed).all())
-        return Rounded(digits, shifts, self._is_log.tolist(), units, outputs, limits), is_enough
+        return Rounded(digits, forms, units, outputs, limits), is_enough
 
 
 def round_model(model: Description, digits: int | None = None) -> Rounded:

@@ -5,10 +5,10 @@ import textwrap
 import unicodedata
 from collections.abc import Iterable
 from functools import cache
+from importlib.metadata import version
 
 import jinja2
 
-from distevo import __version__
 from distevo.data.reading.spelling import NO_NUMBER
 from distevo.errors import InputError
 from distevo.export.description import Description
@@ -75,7 +75,7 @@ def _templates() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.filters |= {"code": _code, "wrapped": _wrapped, "py": ascii, "c": _c_string}
-    environment.globals |= {"zip": zip, "version": __version__}
+    environment.globals |= {"zip": zip, "version": version("distevo")}
     return environment
 
 

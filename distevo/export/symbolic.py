@@ -107,7 +107,7 @@ _GUARDED: dict[str, Callable[..., Any]] = {
     "fill": Fill,
     "log_ratio": LogRatio,
 }
-_UNGUARDED = dict.fromkeys(_GUARDED, lambda value, *_: value) | {
+_UNGUARDED: dict[str, Callable[..., Any]] = dict.fromkeys(_GUARDED, lambda value, *_: value) | {
     "log_ratio": lambda value, anchor: sympy.log(value / anchor)
 }
 
@@ -116,7 +116,7 @@ def expressions(model: Description, guards: bool) -> Any:
     """A regression's prediction, or a dict of each class's probability."""
     program = program_of(model)
     values = dict(zip(program.cells, map(sympy.Symbol, model.columns), strict=True))
-    functions = _FUNCTIONS | (_GUARDED if guards else _UNGUARDED)  # type: ignore[operator]
+    functions = _FUNCTIONS | (_GUARDED if guards else _UNGUARDED)
 
     def convert(expression: Expression) -> Any:
         match expression:

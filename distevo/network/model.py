@@ -80,9 +80,14 @@ class Model:
         rows = np.arange(table.n_rows) if rows is None else rows
         outputs = np.empty((self.network.output.shape[1], len(rows)))
         stride = LANES * max(1, _CELLS_AT_ONCE // LANES // (1 + len(self.encoding.column)))
+        # Logarithms are most of the work, and NumPy takes several at once.
+        is_log = self.encoding.log[:, None]
+        scaling = self.encoding._replace(log=np.zeros_like(self.encoding.log))
         for start in range(0, len(rows), stride):
             batch = rows[start : start + stride]
-            tiles = tile_rows(self.encoding, table, batch, np.float64)
+            tiles = tile_rows(scaling, table, batch, np.float64)
+            tiles[-1, :, 1 + (len(batch) - 1) % LANES :] = 1  # the lanes that hold no row
+            np.log(tiles, out=tiles, where=is_log)
             outputs[:, start : start + stride] = forward(self.network, tiles, len(batch))
         return outputs
 

@@ -19,7 +19,7 @@ FIT = f"fit plants.csv -o out.h5 --method ea {SET}"
 
 
 def table(csv, **options):
-    return pd.read_csv(io.StringIO(csv), float_precision="round_trip", **options)
+    return pd.read_csv(io.StringIO(csv), engine="pyarrow", **options)
 
 
 @pytest.fixture
@@ -40,6 +40,19 @@ def test_the_estimator_and_the_command_give_one_model(command, plants, method, k
         assert command(f"export {results} --format c") == model.export("c")
         predicted = table(command(f"predict {results} plants.csv"), dtype=y.dtype)["prediction"]
         assert predicted.tolist() == model.predict(X).tolist()
+
+
+@pytest.mark.usefixtures("plants_csv")
+@pytest.mark.parametrize(
+    ("option", "setting"),
+    [("--max-connections 6", {"max_connections": 6}), ("--ensemble", {"ensemble": True})],
+)
+def test_the_options_of_auto(command, plants, option, setting):
+    printed = command(
+        f"fit plants.csv -o out.h5 --method auto --effort 0.01 --test-size 0 {option}"
+    )
+    model = EvoNetClassifier("auto", effort=0.01, random_state=0, **setting)
+    assert printed.endswith(model.fit(plants[0], plants[2]).formula())
 
 
 def test_the_forecaster_and_the_command_give_one_model(command, sales):
@@ -116,7 +129,7 @@ def test_saving_again_keeps_the_selected_member(command, plants):
 
 
 def test_exported_files_stand_alone(command, plants):
-    plants[0].assign(kind="=" + plants[2]).fillna(-999).to_csv("plants.csv", index=False)
+    plants[0].assign(kind="=" + plants[2]).fillna({"rain": -999}).to_csv("plants.csv", index=False)
     command(f"{FIT} --missing -999")
     for format in ("python", "onnx"):
         command(f"export out.h5 --format {format} -o model.{format}")

@@ -33,8 +33,7 @@ def test_scikit_learn_conventions(estimator, check):
 
 def test_the_parameters_are_the_methods_settings():
     settings = set().union({"vary"}, *map(settings_of, METHODS.values()))
-    of_auto = set() if "auto" in METHODS else {"effort", "max_connections", "ensemble"}
-    assert {field.name for field in fields(MethodSettings)} == settings | of_auto
+    assert {field.name for field in fields(MethodSettings)} == settings
     assert EvoNetRegressor().get_params().keys() >= settings
 
 

@@ -23,6 +23,12 @@ AWKWARD = (
     *("1", "x^2 ~ <y>", "NAN"),
 )
 ROWS = np.arange(60)
+METHODS = (
+    {"name": "ea", "population": 40, "gen": 30},
+    {"name": "ea", "population": 40, "gen": 30, "unit": "sigmoid"},
+    {"name": "auto", "effort": 0.01},
+    {"name": "auto", "effort": 0.01, "ensemble": True},
+)
 
 
 def training_table(random):
@@ -92,13 +98,12 @@ def _datasets(random):
 def evolved_models():
     """The largest members of fronts, four from each run."""
     for dataset in _datasets(np.random.default_rng(0)):
-        for seed, unit in enumerate(["product", "sigmoid"] * 2):
-            method = make_method({"name": "ea", "unit": unit, "population": 40, "gen": 30})
-            yield from _front(dataset, method, seed)
+        for settings in METHODS:
+            yield from _front(dataset, make_method(settings))
 
 
-def _front(dataset, method, seed):
-    plan = method.plan(Run(Split(Splitting(test_size=0), seed), "ea", 0))
+def _front(dataset, method):
+    plan = method.plan(Run(Split(Splitting(test_size=0), 0), method.name, 0))
     (record,) = run_in_memory([Graph("", dataset, plan, {})])
     table = dataset.features
     for member in range(len(record["archive/train_loss"]))[-4:]:

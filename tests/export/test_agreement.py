@@ -144,7 +144,7 @@ def test_sympy_through_substitution(step):
 
 
 def test_sympy_has_the_same_slopes_with_and_without_guards():
-    model, table = models()[35]
+    model, table = next(pair for pair in models() if pair[0].target and pair[0].n_connections > 5)
     row = {
         sympy.Symbol(k): Category(v) if isinstance(v, str) else v
         for k, v in raw_rows(table)[3].items()

@@ -58,8 +58,8 @@ def test_the_printed_formula_is_the_model():
     worst, n_checked = 0, 0
     for model, table in models():
         table = replace(table, values=table.values[:, :12].copy())
-        # A reader with float64 can follow only outputs that do not overflow or reach the clamp.
-        if np.abs(model.outputs(table)).max() < 50 and not re.search(r"e-?\d{3}", export(model)):
+        # The equations leave the clamp to the table, and huge outputs have no useful digits.
+        if np.abs(model.outputs(table)).max() < 50:
             with np.errstate(over="ignore"):
                 worst, n_checked = max(worst, errors_of(model, table).max()), n_checked + 1
     print(f"{n_checked} formulas: at most {worst:.2g}")
@@ -129,3 +129,16 @@ def test_names_stay_text():
 def test_bad_options_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         export(models()[0][0], **options)
+
+
+def test_a_logarithm_with_its_own_range_is_listed_apart():
+    model, _ = regression([[0, 1, 1, 0, 0, 0]], [0, 1], PRODUCT, "product")
+    model.encoding.column[1], model.encoding.log[1], model.encoding.high[1] = 0, False, 9
+    assert re.search(r"(?m)^x1 +\S+ +9 .*\nx1 in a power or ln +\S+ +2\.9", export(model))
+
+
+def test_a_huge_power_is_taken_of_a_ratio():
+    model, _ = regression([[0, 300, 0, 0, 0, 0]], [0, 0.25], PRODUCT, "product")
+    years = {"low": 1990, "high": 2020, "fill": 2003, "origin": 0, "offset": 0, "scale": 1 / 2000}
+    encoding = model.encoding._replace(**{name: np.full(5, 1.0 * x) for name, x in years.items()})
+    assert export(replace(model, encoding=encoding)).startswith("h1 = 1.00 * (x1 / 2000)^300.00\n")
