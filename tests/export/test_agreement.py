@@ -114,14 +114,16 @@ def test_onnx():
 
 def _listed(model):
     exported = to_sympy(model)
-    return [exported[label] for label in model.classes] if model.classes else exported
+    return sympy.Tuple(*map(exported.get, model.classes)) if model.classes else exported
 
 
 @pytest.mark.parametrize("step", [8, pytest.param(1, marks=pytest.mark.slow)])
 def test_sympy_through_lambdify(step):
     def results(_, model, rows):
-        symbols = [*map(sympy.Symbol, model.columns)]
-        function = sympy.lambdify(symbols, _listed(model), "numpy", dummify=True)
+        # Even with `dummify`, SymPy would let a symbol called exp hide the function.
+        dummies = {sympy.Symbol(name): sympy.Dummy() for name in model.columns}
+        exported = _listed(model).xreplace(dummies)
+        function = sympy.lambdify([*dummies.values()], exported, "numpy", docstring_limit=0)
         return np.array([function(*row.values()) for row in rows], float), None
 
     assert_agreement("SymPy, lambdify", results, cases=models()[::step])
@@ -132,11 +134,12 @@ def test_sympy_through_substitution(step):
     def symbolic(cell):
         if isinstance(cell, str):
             return Category(cell)
-        return sympy.nan if cell is None else sympy.Float(cell, 17)
+        return sympy.nan if cell is None else sympy.Float(cell)
 
     def results(_, model, rows):
-        exported = sympy.sympify(_listed(model))
-        exported = sympy.Tuple(*exported) if model.classes else exported
+        # In float64: with exponents of 1e8, SymPy's longer numbers show `predict`'s own rounding.
+        exported = _listed(model)
+        exported = exported.xreplace({x: symbolic(float(x)) for x in exported.atoms(sympy.Float)})
         cells = ({sympy.Symbol(name): symbolic(c) for name, c in row.items()} for row in rows)
         return np.array([exported.xreplace(row) for row in cells], float), None
 
