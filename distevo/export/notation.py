@@ -10,7 +10,7 @@ Row = tuple[str, str, str, str]
 _HEADINGS = "value", "clipped from", "to", "if missing"
 _LATEX_ESCAPES = str.maketrans(
     {character: rf"\{character}" for character in "#$%&_{}"}
-    | {character: f"{{{character}}}" for character in "-[]!?',"}  # no ligature, no option
+    | {character: f"{{{character}}}" for character in "-[]*!?',"}  # no ligature, no option
     | {
         "\\": r"\textbackslash{}",
         "^": r"\textasciicircum{}",
@@ -24,8 +24,12 @@ _LATEX_ESCAPES = str.maketrans(
 )
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def latex_text(text: str) -> str:
+    return printable(text).translate(_LATEX_ESCAPES)
 
 
 class Notation:
@@ -36,7 +40,7 @@ class Notation:
     """Of the pieces on one line."""
 
     def name(self, text: str, quoted: bool) -> str:
-        escaped = _printable(text.replace("\\", "\\\\").replace('"', '\\"'))
+        escaped = printable(text.replace("\\", "\\\\").replace('"', '\\"'))
         return f'"{escaped}"' if quoted else escaped
 
     def symbol(self, letter: str, number: int | str) -> str:
@@ -87,7 +91,7 @@ class Latex(Notation):
     width = 110
 
     def name(self, text: str, quoted: bool) -> str:
-        escaped = _printable(text).translate(_LATEX_ESCAPES)
+        escaped = latex_text(text)
         return rf"\text{{``{escaped}''}}" if quoted else rf"\text{{{escaped}}}"
 
     def symbol(self, letter: str, number: int | str) -> str:

@@ -1,6 +1,7 @@
 """Reading a study's runs, whether it is finished, stopped or still being written."""
 
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,19 @@ class Reader:
     def record(self, run: int, tables: Sequence[str]) -> Arrays:
         record = read_record(self._files[self._index.file[run]], self._index.row[run], tables)
         return {name: _decoded(values) for name, values in record.items()}
+
+    def records(self, runs: Sequence[int], names: Sequence[str]) -> list[Arrays]:
+        """Some columns, named `table/column`, of many runs. Each is read from a file just once."""
+        records: list[Arrays] = [{} for _ in runs]
+        files, rows = self._index.file[runs], self._index.row[runs]
+        for number, name in product(np.unique(files), names):
+            file, own = self._files[number], np.flatnonzero(files == number)
+            values, offsets = _decoded(file[name][:]), file[name].parent["offsets"][:]
+            for place, start, end in zip(
+                own, offsets[rows[own]], offsets[rows[own] + 1], strict=True
+            ):
+                records[place][name] = values[start:end]
+        return records
 
     def close(self) -> None:
         for file in self._files:

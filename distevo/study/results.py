@@ -1,7 +1,7 @@
 """A stored study, as tables and models."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -16,7 +16,7 @@ from distevo.data.table import Values
 from distevo.errors import InputError
 from distevo.export import Format, export
 from distevo.methods.forecasting import CALIBRATION_TABLES, DEFAULT_LEVEL, Calibration
-from distevo.methods.record import MODEL_TABLES, columns_of, model_of
+from distevo.methods.record import MODEL_TABLES, Arrays, columns_of, model_of
 from distevo.methods.rivals import ABSENT
 from distevo.network.model import Model
 from distevo.store.reader import Reader
@@ -75,13 +75,17 @@ class Study:
         best = selection_loss(runs).groupby([runs[name] for name in _SPLIT]).idxmin()
         return runs.assign(chosen=runs.index.isin(best)).rename_axis("run")
 
-    def summary(self) -> pd.DataFrame:
-        """A row for each data set and method: means over splits of the chosen variants, and of
-        what all the variants cost together."""
+    def chosen(self) -> pd.DataFrame:
+        """The `runs` that are chosen, each with what all the variants on its split cost."""
         runs = self.runs.copy()
         costs = runs.columns.intersection(["evaluations", "cpu_seconds"])
         runs[costs] = runs.groupby(_SPLIT)[costs].transform("sum", min_count=1)
-        splits = runs[runs["chosen"]].groupby(["dataset", "method"])
+        return runs[runs["chosen"]]
+
+    def summary(self) -> pd.DataFrame:
+        """A row for each data set and method: the means of `chosen` over the splits."""
+        runs = self.chosen()
+        splits = runs.groupby(["dataset", "method"])
         labels = ["config", "repeat", "fold", "model", "split_seed", "chosen"]
         summary = splits.mean(numeric_only=True).drop(columns=labels, errors="ignore").astype(float)
         summary = summary.join(splits[runs.columns.intersection(_ERRORS)].std().add_suffix("_sd"))
@@ -230,6 +234,10 @@ class Study:
         stored, training = self.series(run), self.data_of(run)
         options, needed = ReadOptions(**training["reading"]), variables_used(model, stored)
         return read_later(Path(path), stored, options, training["ignored"], needed)
+
+    def records(self, runs: Iterable[int], names: Sequence[str]) -> list[Arrays]:
+        """For each run, its share of the file's columns `names`, such as `history/best_loss`."""
+        return self._reader.records(list(runs), names)
 
     def _table(self, run: int | None, table: str) -> pd.DataFrame:
         return pd.DataFrame(columns_of(table, self._reader.record(self.pick(run), [table])))
