@@ -16,6 +16,7 @@ from distevo.evolution.generation import (
     evolve,
     n_parametric,
 )
+from distevo.evolution.lbfgs import Penalty, refine
 from distevo.evolution.ranking import new_ranking
 from distevo.evolution.settings import Settings
 from distevo.network.forward import new_scratch
@@ -49,7 +50,7 @@ class Search:
         n_inputs = patterns.tiles.shape[1]
         self._shape = n_inputs, settings.neu, n_outputs
         cost = generation_cost(settings, patterns.labels.size, n_inputs, n_outputs)
-        self._stride = max(1, int(WORK_BETWEEN_PAUSES / cost))
+        self._stride = 1 if settings.refine else max(1, int(WORK_BETWEEN_PAUSES / cost))
         self._candidate_loss = np.zeros(0)
         self._history = np.zeros(settings.gen + 1, HISTORY)
         self._history[0]["alpha1"], self._history[0]["alpha2"] = settings.alpha1, settings.alpha2
@@ -89,14 +90,28 @@ class Search:
         scratch = new_scratch(trials.networks)
         work = Workspace(trials, pending, new_ranking(size), scratch, new_stream())
         while True:
-            self.archive = self.archive.with_room(size)
-            history = self._history[: self._generation + self._stride + 1]
-            state = self.population, self.archive, history, self._generation
-            self._generation = evolve(*state, self._patterns, self._rules, work)
+            if self._evolve(self._stride, work) and self._settings.refine:
+                self._refine()
+                self._evolve(0, work)  # to rank, record and archive them
             if self._has_ended():
                 return True
             if should_pause():
                 return False
+
+    def _evolve(self, n_generations: int, work: Workspace) -> int:
+        """Returns how many of the generations were run."""
+        self.archive, first = self.archive.with_room(self._settings.population), self._generation
+        state = self.population, self.archive, self._history[: first + n_generations + 1], first
+        self._generation = evolve(*state, self._patterns, self._rules, work)
+        return self._generation - first
+
+    def _refine(self) -> None:
+        networks, row = self.population.networks, self._history[self._generation]
+        for index in range(networks.size):
+            one = networks.take(slice(index, index + 1))
+            _, spent = refine(one, self._patterns, Penalty(), self._settings.refine)
+            row["evaluations"] += spent
+        self.population.scores.loss[:] = score_all(networks, self._patterns).loss
 
     def _has_ended(self) -> bool:
         stalled = 0 < self._settings.stall <= self.history[-1]["stalled"]

@@ -28,3 +28,5 @@ class Settings(BaseModel):
     """Whether a parametric step moves one node's weights, or all."""
     acceptance: Literal["keel", "paper"] = "keel"
     """The rule for a parametric step that lost fitness."""
+    refine: int = Field(0, ge=0, le=10_000)
+    """L-BFGS steps for every network after each generation. The papers have none."""

@@ -19,7 +19,9 @@ _CHANCES, _STEPS = 2**24, 2**12
 _TAILS = -np.log((np.arange(_STEPS // 2) + 0.5) / (_STEPS // 2))
 _LAPLACE_QUANTILES = np.r_[-_TAILS, _TAILS].astype(np.float32)
 
-HISTORY = np.dtype([("best_loss", np.float64), ("best_complexity", np.float64)])
+HISTORY = np.dtype(
+    [(name, np.float64) for name in ("best_loss", "best_complexity", "mean_connections")]
+)
 
 
 class Rates(NamedTuple):
@@ -121,6 +123,7 @@ def evolve_front(
             stream[0] = subkey(generation_key, index)
             mutate(member(children.networks, index), rates, stream)
         score(children.networks, everyone, patterns, scratch, children.scores)
+        history[done].mean_connections = children.scores.complexity.mean()
         for index in range(len(everyone)):
             child = member(children.networks, index)
             children.scores.complexity[index] = complexity_of(child, measure, sums)

@@ -23,7 +23,7 @@ METHODS: dict[str, type[Method]] = {
     **dict.fromkeys(RIVALS, Rival),
 }
 
-DEFAULT_METHOD = "tsea"
+DEFAULT_METHOD = "auto"
 """Of `distevo fit` and the estimators."""
 
 

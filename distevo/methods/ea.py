@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
+from pydantic import model_validator
 
 from distevo.data.splits import Rows, Split
 from distevo.data.table import Dataset
@@ -24,6 +25,12 @@ _SERIES_VALIDATION = 0.25
 class Baseline(Method, Settings, Objective):
     shown: ClassVar[tuple[str, ...]] = ("neu", "gen", "alpha2")
 
+    @model_validator(mode="after")
+    def _can_refine(self) -> Self:
+        if self.refine and not self.has_gradient:
+            raise ValueError("`refine` follows a gradient, which this `loss` lacks. Set it to 0")
+        return self
+
     @property
     def default_label(self) -> str:
         return self.name + ("sig" if self.unit == "sigmoid" else "")
@@ -42,7 +49,7 @@ class Baseline(Method, Settings, Objective):
     def cost(self, dataset: Dataset) -> float:
         table = dataset.features
         each = generation_cost(self, table.n_rows, table.n_inputs, dataset.n_outputs)
-        return each * (self.gen + CANDIDATES_PER_FOUNDER)
+        return each * (self.gen * (1 + 3 * self.refine) + CANDIDATES_PER_FOUNDER)
 
     def memory(self, dataset: Dataset) -> int:
         return (
@@ -50,7 +57,9 @@ class Baseline(Method, Settings, Objective):
         )
 
     def miniature(self) -> Self:
-        return type(self)(name=self.name, population=4, gen=1, neu=1, vary={})
+        return type(self)(
+            name=self.name, population=4, gen=1, neu=1, refine=min(1, self.refine), vary={}
+        )
 
 
 @dataclass(frozen=True, eq=False)

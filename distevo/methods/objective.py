@@ -109,6 +109,10 @@ class Objective(BaseModel):
             return loss
         raise ValueError(f"choose from {', '.join(LOSSES)}, or name your own as module:function")
 
+    @property
+    def has_gradient(self) -> bool:
+        return not isinstance(self.loss, UserLoss) and self.loss != "directional"
+
     def loss_for(self, is_classification: bool) -> str | UserLoss:
         loss = self.loss or (CLASSIFICATION_LOSS if is_classification else REGRESSION_LOSS)
         if isinstance(loss, str) and (loss == CLASSIFICATION_LOSS) != is_classification:

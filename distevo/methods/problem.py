@@ -75,10 +75,6 @@ class Problem:
     def n_outputs(self) -> int:
         return max(1, len(self.classes) - 1)
 
-    @property
-    def has_gradient(self) -> bool:
-        return isinstance(self.loss, str) and LOSSES[self.loss][0] != DIRECTIONAL
-
     @cached_property
     def loss_unit(self) -> float:
         """What the kernels' losses, which are about 1 for a poor network, are multiplied by."""
@@ -106,7 +102,7 @@ class Problem:
         """`rows` under the run's loss. With `smooth`, one that has no gradient gives way to the
         default loss."""
         loss = self.loss
-        if smooth and not self.has_gradient:
+        if smooth and not self._objective.has_gradient:
             loss = Objective().loss_for(self.target is None)
         kind = LOSSES[loss][0] if isinstance(loss, str) else DIRECTIONAL
         parameter = self._objective.quantile if kind == QUANTILE else self._objective.huber

@@ -32,7 +32,9 @@ def columns_of(table: str, arrays: Mapping[str, Any]) -> Arrays:
 
 def history_table(stage: str, generations: NDArray[Any], **columns: NDArray[Any]) -> Arrays:
     """Rows of the table `history`. A column that a method has no use for is NaN."""
-    absent = dict.fromkeys(("mean_fitness", "alpha1", "alpha2"), np.full(len(generations), np.nan))
+    absent = dict.fromkeys(
+        ("mean_connections", "mean_fitness", "alpha1", "alpha2"), np.full(len(generations), np.nan)
+    )
     known = {"stage": np.full(len(generations), stage.encode()), "generation": generations}
     return named("history", absent | known | {name: a.copy() for name, a in columns.items()})
 

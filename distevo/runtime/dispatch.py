@@ -7,6 +7,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 
+from threadpoolctl import threadpool_limits
+
 from distevo.runtime.scheduler import Scheduler, Ticket
 from distevo.runtime.worker import Order, Report, Worker
 
@@ -20,7 +22,8 @@ _TICK_SECONDS = 0.2
 def local_slots(count: int, stop: threading.Event, prefix: str = "thread ") -> Iterator[list[Slot]]:
     """Threads of this process. They run side by side because the kernels release the GIL."""
     worker = Worker(stop, lambda: prefix + threading.current_thread().name.rpartition("_")[2])
-    with ThreadPoolExecutor(count) as threads:
+    # With more threads of its own, BLAS would round differently.
+    with threadpool_limits(1), ThreadPoolExecutor(count) as threads:
         try:
             yield [lambda order: threads.submit(worker.execute, order)] * count
         except BaseException:

@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from distevo.errors import InputError, StorageError
 from distevo.methods.base import Method
@@ -101,7 +102,7 @@ def _serve(world: Any, stop: threading.Event) -> None:
         rehearse(world.bcast(None))
         _wait(world.Ibarrier())
         world.gather(environment())
-        with _executor(world):
+        with threadpool_limits(1), _executor(world):
             pass
         _announce(world)
 

@@ -51,7 +51,7 @@ TABLES = {
         S="stage",
         int32="generation",
         int64="evaluations",
-        float64="best_loss best_complexity mean_fitness alpha1 alpha2",
+        float64="best_loss best_complexity mean_connections mean_fitness alpha1 alpha2",
     ),
     "validation": _columns(int32="row"),
     "test": _columns(int32="row", float64="label predicted"),
@@ -72,11 +72,11 @@ ORDER = ("dataset", "method", "repeat", "fold", "variant")
 
 def open_results(path: Path) -> h5py.File:
     # Files never change once they have their name, so HDF5's locks, which NFS may lack, can go.
+    # Under the default driver, that would keep the user's own code from opening the file too.
     try:
-        file = h5py.File(path, "r", locking=False)
-    except FileNotFoundError:
-        raise
+        file = h5py.File(path, "r", driver="stdio", locking=False)
     except OSError as error:
+        path.stat()  # a part that has just been merged away raises FileNotFoundError
         raise InputError(f"{path} cannot be read as distevo results: {error}") from error
     if file.attrs.get("format") != FORMAT:
         raise InputError(f"{path} is an HDF5 file, but does not hold distevo results.")

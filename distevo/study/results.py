@@ -144,7 +144,8 @@ class Study:
         run = self._pick_network(run)
         record = self._reader.record(run, MODEL_TABLES)
         member = self.runs["model"][run] if member is None else member
-        if not 0 <= member < (count := len(record["archive/train_loss"])):
+        count = len(record["archive/train_loss"])
+        if not 0 <= member < count:
             raise InputError(f"Run {run} has no model {member}. Its front has 0 to {count - 1}.")
         data = self.data_of(run)
         return model_of(record, member, data["columns"], data["levels"], data["classes"]).pruned()

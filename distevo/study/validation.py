@@ -32,7 +32,7 @@ def blaming(place: str) -> Iterator[None]:
         raise InputError(f"{place}: {error}") from error
     except ValidationError as error:
         problem = error.errors()[0]
-        key = ".".join(part for part in problem["loc"] if isinstance(part, str))
+        key = next(iter(problem["loc"]), None)
         if problem["type"] == "missing":
             raise InputError(f"{place}: the key `{key}` is missing. Add it.") from error
         advice = problem["msg"].replace("Input should", "It should").removeprefix("Value error, ")

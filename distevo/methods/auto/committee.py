@@ -32,8 +32,9 @@ _REPEATS, _MOST_REPEATS = 2, 8
 _RUNGS = range(-10, 7)
 """A rung is a penalty of 3 to that power, over the number of rows."""
 _MOST_DOUBLINGS = 2
-_SEATS = 8
-"""In the committee. A family may take several."""
+_NARROW_UNITS, _STEEPNESS = 40, 2.0
+_SEATS, _SEATS_BY_MERIT = 8, 3
+"""In the committee. The first go to the best families, one each, which steadies the choice."""
 
 
 class Family(NamedTuple):
@@ -41,21 +42,44 @@ class Family(NamedTuple):
     skips: bool
     view: Literal["plain", "log"]
     penalty: Literal["lasso", "ridge"]
+    fan_in: int | None
+    """If given: many steep units, each of at most this many inputs, as in a forest's splits."""
+
+    def founder(
+        self, problem: RichProblem, doublings: int, random: np.random.Generator
+    ) -> Networks:
+        usual = {OFF: 0, SIGMOID: problem.n_units, PRODUCT: problem.n_units // 2}[self.kind]
+        n_units = (_NARROW_UNITS if self.fan_in else usual) << doublings
+        inputs = problem.log_view if self.view == "log" else problem.plain_view
+        network = random_network(
+            problem.blank(n_units), [self.kind] * n_units, inputs, self.skips, random
+        )
+        if self.fan_in:
+            hidden, counts = network.hidden[0], random.integers(1, self.fan_in + 1, (n_units, 1))
+            places = np.where(inputs, random.random(hidden[:, 1:].shape), 1).argsort().argsort()
+            hidden[:, 1:] *= (places < counts) * np.sqrt(
+                inputs.sum() / np.minimum(counts, inputs.sum())
+            )
+            hidden *= _STEEPNESS
+        return network
 
 
 FAMILIES = [
-    Family._make((kind, skips, view, penalty))
-    for kind, skips, view in (
-        (OFF, True, "plain"),
-        (OFF, True, "log"),
-        (SIGMOID, False, "plain"),
-        (SIGMOID, False, "log"),
-        (SIGMOID, True, "plain"),
-        (SIGMOID, True, "log"),
-        (PRODUCT, False, "log"),
-        (PRODUCT, True, "log"),
-    )
-    for penalty in ("lasso", "ridge")
+    *(
+        Family._make((kind, skips, view, penalty, None))
+        for kind, skips, view in (
+            (OFF, True, "plain"),
+            (OFF, True, "log"),
+            (SIGMOID, False, "plain"),
+            (SIGMOID, False, "log"),
+            (SIGMOID, True, "plain"),
+            (SIGMOID, True, "log"),
+            (PRODUCT, False, "log"),
+            (PRODUCT, True, "log"),
+        )
+        for penalty in ("lasso", "ridge")
+    ),
+    *(Family(SIGMOID, fan_in < 8, "log", "ridge", fan_in) for fan_in in (1, 3, 8)),
 ]
 
 
@@ -66,12 +90,12 @@ class Recipe(NamedTuple):
     doublings: int
 
 
-def untried_recipes(losses: dict[Recipe, float], has_units: bool) -> Iterator[Recipe]:
+def untried_recipes(losses: dict[Recipe, float], can_grow: bool) -> Iterator[Recipe]:
     """The best recipe's neighbours that have no loss yet: a climb that ends at a local optimum."""
     while True:
         rung, doublings = min(losses, key=losses.__getitem__, default=Recipe(0, 0))
         near = [Recipe(rung + step, doublings) for step in (0, -1, 1) if rung + step in _RUNGS]
-        if has_units and doublings < _MOST_DOUBLINGS:
+        if can_grow and doublings < _MOST_DOUBLINGS:
             near.append(Recipe(rung, doublings + 1))
         if (recipe := next((each for each in near if each not in losses), None)) is None:
             return
@@ -139,7 +163,7 @@ class Tune:
             return True, state
         losses = {Recipe(int(rung), int(size)): loss for rung, size, loss in state["trials"]}
         folds, state = Folds(problem, self.run, 0), dict(state)
-        for recipe in untried_recipes(losses, family.kind != OFF):
+        for recipe in untried_recipes(losses, family.kind != OFF and not family.fan_in):
             networks = self._train(problem, folds, recipe, 0, state)
             losses[recipe] = problem.loss_of(folds.predictions(networks))
             state["trials"] = np.array([[*recipe, loss] for recipe, loss in losses.items()])
@@ -166,24 +190,17 @@ class Tune:
         self, problem: RichProblem, folds: Folds, recipe: Recipe, repeat: int, tally: Arrays
     ) -> Networks:
         """A network for each fold."""
-        kind, skips, view, penalty_name = FAMILIES[self.number]
-        random = np.random.default_rng(
-            [self.run.key(self.stage), repeat, recipe.rung - _RUNGS[0], recipe.doublings]
-        )
-        n_units = {OFF: 0, SIGMOID: problem.n_units, PRODUCT: problem.n_units // 2}[
-            kind
-        ] << recipe.doublings
-        strength = 3.0**recipe.rung / len(problem.sample)
+        family, strength = FAMILIES[self.number], 3.0**recipe.rung / len(problem.sample)
         penalty = (
-            Penalty(strength, strength / 100) if penalty_name == "lasso" else Penalty(0.0, strength)
+            Penalty(strength, strength / 100)
+            if family.penalty == "lasso"
+            else Penalty(0.0, strength)
         )
-        inputs, networks = problem.log_view if view == "log" else problem.plain_view, []
-        for patterns in folds.training:
-            network = random_network(
-                problem.blank(n_units), [kind] * n_units, inputs, skips, random
-            )
+        identity = [self.run.key(self.stage), repeat, _RUNGS.index(recipe.rung), recipe.doublings]
+        random = np.random.default_rng(identity)
+        networks = [family.founder(problem, recipe.doublings, random) for _ in folds.training]
+        for network, patterns in zip(networks, folds.training, strict=True):
             tally["runs/evaluations"] += refine(network, patterns, penalty, _STEPS)[1]
-            networks.append(network)
         return concatenate(networks)
 
 
@@ -202,28 +219,20 @@ class Blend:
     ) -> tuple[bool, Arrays]:
         problem = RichProblem(dataset, self.run.split, self.settings)
         predictions = np.stack([family["predictions"] for family in self.families])
-        seats, blend = np.zeros(len(predictions)), np.zeros_like(predictions[0])
-        for taken in range(_SEATS):
-            candidates = (taken * blend + predictions) / (taken + 1)
-            losses = np.array([problem.loss_of(outputs) for outputs in candidates])
-            seats[losses.argmin()] += 1
-            blend = candidates[losses.argmin()]
-        seated = [
-            unpack("members", self.families[index]).networks
-            for index in np.flatnonzero(seats).tolist()
-        ]
+        seated = np.argsort(list(map(problem.loss_of, predictions)), kind="stable")[
+            :_SEATS_BY_MERIT
+        ].tolist()
+        while len(seated) < _SEATS:
+            candidates = (predictions[seated].sum(axis=0) + predictions) / (len(seated) + 1)
+            seated.append(np.argmin(list(map(problem.loss_of, candidates))))
+        families, seats = np.unique(seated, return_counts=True)
+        members = [unpack("members", self.families[family]).networks for family in families]
         by_fold = [
-            summed(
-                concatenate([members.take([fold]) for members in seated]), seats[seats > 0] / _SEATS
-            )
-            for fold in range(seated[0].size)
+            summed(concatenate([each.take([fold]) for each in members]), seats / _SEATS)
+            for fold in range(members[0].size)
         ]
-        folds = Scored(concatenate(by_fold), new_scores(len(by_fold)))
-        return True, pack("committees", folds) | {
-            "loss": losses.min(),
-            "predictions": blend,
-            "seats": seats,
-        }
+        committees = pack("committees", Scored(concatenate(by_fold), new_scores(len(by_fold))))
+        return True, committees | {"predictions": predictions[seated].mean(axis=0)}
 
 
 def whole_committee(blend: Arrays) -> Networks:

@@ -19,7 +19,7 @@ from distevo.network.loss import Scores, score_all
 from distevo.network.model import softmax
 from distevo.network.networks import PRODUCT, SIGMOID, Networks
 
-PRICE = 0.002
+PRICE = 0.0013
 """A connection must buy this share of the committee's cross-validated loss."""
 _LEAST_CROSS_ENTROPY, _LEAST_SQUARED_ERROR = 0.1, 1e-4
 """A smaller loss does not make connections cheaper."""

@@ -105,7 +105,7 @@ class Pick:
             refine(network, problem.standard_patterns(problem.seen), ridge, _STEPS_ON_ALL_ROWS)
         if problem.loss == REGRESSION_LOSS:
             network = _refit_to_relative_noise(problem, network)
-        if not problem.has_gradient:
+        if not self.settings.has_gradient:
             patterns = problem.standard_patterns(problem.sample, smooth=False)
             random = np.random.default_rng(self.run.key(self.stage))
             network = climb(network, patterns, self.settings.scaled(_GENERATIONS), random)
