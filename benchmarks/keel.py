@@ -1,12 +1,11 @@
 """`ea` beside KEEL's NNEP and a batched NumPy evaluation, in CPU seconds on the same splits.
 
-    python benchmarks/keel.py DATA_DIR [--keel PATH]
+    python -m benchmarks.keel DATA_DIR [--keel PATH]
 
 PATH is an installed KEEL: a jar, a folder of classes and jars, or a Java class path.
 """
 
 import argparse
-import math
 import os
 import re
 import resource
@@ -16,8 +15,11 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from scipy.stats import gmean
 from threadpoolctl import threadpool_limits
 
+from benchmarks.tables import markdown
 from distevo.data.reading import ReadOptions, read_dataset
 from distevo.data.splits import Split, Splitting
 from distevo.methods.base import Run
@@ -34,6 +36,8 @@ JOBS = {
     "newthyroid": (3, 300, 0.021),
     "waveform": (3, 50, 0.715),
 }
+REFINED = {"population": 10, "gen": 10, "refine": 30}
+"""The same for every job: a small population, each network taking L-BFGS steps."""
 KEEL_MAIN = "keel.Algorithms.Neural_Networks.NNEP_Clas.KEELWrapperClas"
 
 
@@ -112,27 +116,26 @@ def class_path_of(keel):
 
 
 def measure(name, arguments):
+    """Means over the splits."""
     neu, gen, limit = JOBS[name]
     dataset = read_dataset(arguments.data_dir / f"{name}.csv", ReadOptions(target="class"))
-    method = Baseline(name="ea", neu=neu, gen=gen, stall=0, **dict(arguments.set))
-    rehearse([method.miniature()])
-    splits = [Split(Splitting(), arguments.seed, repeat) for repeat in range(arguments.splits)]
-    ours, theirs = [], []
-    for split in splits:  # by turns, so that both see the same load on the machine
-        seconds, record = time_distevo(dataset, split, method)
-        ours.append((seconds, record["runs/train_loss"], record["runs/evaluations"]))
+    plain = Baseline(name="ea", neu=neu, gen=gen, stall=0, **dict(arguments.set))
+    refined = plain.changed(**REFINED)
+    rehearse([refined.miniature()])
+    rows = []
+    for repeat in range(arguments.splits):  # by turns, so that all see the same load
+        split, row = Split(Splitting(), arguments.seed, repeat), {"limit": limit}
+        for label, method in (("refined", refined), ("ea", plain)):
+            row[f"{label} s"], record = time_distevo(dataset, split, method)
+            row[f"{label} loss"] = record["runs/train_loss"]
+        row["networks/s"] = record["runs/evaluations"] / row["ea s"]
         if arguments.keel:
-            theirs.append(time_keel(class_path_of(arguments.keel), dataset, split, neu, gen))
-    seconds, loss, evaluations = np.mean(ours, axis=0)
-    keel_seconds, keel_loss = np.mean(theirs, axis=0) if theirs else (math.nan, math.nan)
-    rate, ratio = evaluations / seconds, keel_seconds / seconds
-    print(
-        f"| {name} | {neu} | {gen} | {seconds:.3f} | {keel_seconds:.2f} | {ratio:.0f}x | {loss:.3f} "
-        f"| {keel_loss:.3f} | {limit}{'' if loss <= limit else ' MISSED'} | {rate:,.0f} "
-        f"| {rate / numpy_rate(dataset, splits[0], neu):.0f}x |",
-        flush=True,
-    )
-    return ratio
+            class_path = class_path_of(arguments.keel)
+            row["KEEL s"], row["KEEL loss"] = time_keel(class_path, dataset, split, neu, gen)
+        rows.append(row)
+    means = pd.DataFrame(rows).mean()
+    means["over NumPy"] = means["networks/s"] / numpy_rate(dataset, split, neu)
+    return means
 
 
 def main():
@@ -143,13 +146,15 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--set", nargs=2, action="append", default=[], metavar=("SETTING", "WORD"))
     arguments = parser.parse_args()
-    print(
-        "| data | neu | gen | CPU s | KEEL's | ratio | loss | KEEL's | limit | networks/s | over NumPy |"
-    )
     with threadpool_limits(1):
-        ratios = [measure(name, arguments) for name in JOBS]
-    if arguments.keel:
-        print(f"Geometric mean: {np.exp(np.log(ratios).mean()):.1f}x less CPU than KEEL.")
+        table = pd.DataFrame({name: measure(name, arguments) for name in JOBS}).T
+    for label in ("ea", "refined"):
+        over = table.index[table[f"{label} loss"] > table["limit"]]
+        print(f"{label}: over the loss limit on {', '.join(over) or 'no job'}")
+        if arguments.keel:
+            ratios = table[f"{label} ratio"] = table["KEEL s"] / table[f"{label} s"]
+            print(f"{label}: {gmean(ratios):.1f}x less CPU than KEEL, as a geometric mean")
+    print(markdown(table, ".4g"))
 
 
 if __name__ == "__main__":

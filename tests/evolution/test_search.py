@@ -42,7 +42,9 @@ def test_a_generation_costs_nine_tenths_of_the_population_with_whole_network_ste
     assert (search.history["trials"][1:] == 9).all()
 
 
-@pytest.mark.parametrize("settings", [{}, {"unit": "sigmoid", "acceptance": "paper"}])
+@pytest.mark.parametrize(
+    "settings", [{}, {"unit": "sigmoid", "acceptance": "paper"}, {"refine": 5}]
+)
 def test_the_best_is_never_lost_and_every_score_is_its_networks(settings):
     search, patterns = finished(gen=60, **settings)
     best = search.history["best_loss"]

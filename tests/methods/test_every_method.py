@@ -17,7 +17,7 @@ SMALL = {
     "ea": {"population": 60, "gen": 60},
     "edd": {"population": 60, "gen": 150, "unit": "sigmoid", "vary": {}},
     "tsea": {"population": 61, "gen": 60},
-    "tseafs": {"population": 60, "gen": 60},
+    "tseafs": {"population": 20, "gen": 10, "refine": 20},
     "pareto-es": {"population": 10, "gen": 30, "epochs": 5000, "neu": 3, "islands": 2, "rounds": 3},
     "mpann": {"population": 8, "gen": 4, "epochs": 600, "neu": 3},
     "backprop": {"epochs": 1500, "neu": 3},

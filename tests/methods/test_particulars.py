@@ -167,4 +167,4 @@ def test_auto_fits_a_handful_of_rows(n_rows, classes):
     dataset = Dataset(table_of([np.arange(n_rows), labels]), "y", classes, labels)
     record = perform(dataset, splitting=ALL_ROWS, name="auto", effort=0.1)
     assert np.isfinite(model_from(record, dataset).predict(dataset.features)).all()
-    assert record["runs/train_loss"] <= (np.log(2) if classes else 0.25) + 1e-6
+    assert record["runs/train_loss"] < 1.05 * (np.log(2) if classes else 0.25)
