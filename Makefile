@@ -9,6 +9,7 @@ demo: $(INSTALLED)
 	rm -rf results/demo.h5 results/demo.h5.parts
 	"$(BIN)/mpiexec" -n 2 "$(BIN)/distevo" run jobs/demo.toml -o results/demo.h5
 	"$(BIN)/distevo" show results/demo.h5
+	"$(BIN)/distevo" report results/demo.h5 -o results/demo.html
 
 test: $(INSTALLED)
 	"$(BIN)/pytest" -m "not slow"

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from distevo.estimators.forecaster import EvoNetForecaster
     from distevo.estimators.selector import SubsetSelector
     from distevo.estimators.tabular import EvoNetClassifier, EvoNetRegressor
+    from distevo.report.document import Report
     from distevo.study.api import run
     from distevo.study.results import Study, load
 
@@ -18,6 +19,7 @@ __all__ = [
     "EvoNetForecaster",
     "EvoNetRegressor",
     "InputError",
+    "Report",
     "Study",
     "SubsetSelector",
     "load",
@@ -29,6 +31,7 @@ _HOMES = {
     "EvoNetClassifier": "estimators.tabular",
     "EvoNetForecaster": "estimators.forecaster",
     "EvoNetRegressor": "estimators.tabular",
+    "Report": "report.document",
     "Study": "study.results",
     "SubsetSelector": "estimators.selector",
     "load": "study.results",

@@ -13,6 +13,7 @@ from distevo.cli.fit import fit
 from distevo.cli.forecast import forecast
 from distevo.cli.inspect import inspect
 from distevo.cli.predict import predict
+from distevo.cli.report import report
 from distevo.cli.run import run
 from distevo.cli.show import show, status
 from distevo.cli.submit import submit
@@ -26,7 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _command in (fit, run, status, show, predict, forecast, export, inspect, submit):
+for _command in (fit, run, status, show, predict, forecast, export, report, inspect, submit):
     app.command()(_command)
 
 

@@ -1,0 +1,58 @@
+"""A data set with its splits, and how results on it are scored."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+KEYS = ("dataset", "method", "repeat", "fold")
+UNPAIRED = -1
+"""The repeat of an outside result that is a mean over unknown splits."""
+
+
+class Metric(NamedTuple):
+    column: str
+    name: str
+    title: str
+    scale: float
+    """From stored values to those that are shown."""
+    format: str
+
+    def oriented(self, scores: Any) -> Any:
+        """So that more is better."""
+        return scores if self is ACCURACY else -scores
+
+    def merits(self, scores: Any) -> Any:
+        """Oriented, and with differences that compare across data sets, whatever their units."""
+        return scores if self is ACCURACY else -np.log(np.maximum(scores, np.finfo(float).tiny))
+
+
+ACCURACY = Metric("test_accuracy", "accuracy", "Test accuracy (%)", 100, ".2f")
+RMSE = Metric("test_rmse", "RMSE", "Test RMSE", 1, ".4g")
+
+
+@dataclass(eq=False)
+class Subject:
+    name: str
+    data: dict[str, Any]
+    """What the job says of it."""
+    seed: int
+    repeats: int
+
+    @property
+    def metric(self) -> Metric:
+        return ACCURACY if self.data["classes"] else RMSE
+
+    @property
+    def n_folds(self) -> int:
+        return self.data["folds"]
+
+    def difference_from(self, other: "Subject") -> str | None:
+        """Why the two cannot be paired split by split, if they cannot."""
+        if self.data["digest"] != other.data["digest"]:
+            return "different data"
+        mine, theirs = (each.data["splitting"] | {"seed": each.seed} for each in (self, other))
+        for key in ("seed", "split", "test_size", "folds"):
+            if mine[key] != theirs[key]:
+                return f"different splits (`{key}` is {mine[key]!r} and {theirs[key]!r})"
+        return None

@@ -1,0 +1,67 @@
+"""When each task ran and where, and how busy that kept the workers."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from distevo.methods.record import columns_of, stacked
+from distevo.report.evidence import Evidence
+from distevo.report.exhibits import COUNT, Chart, Exhibit, Section, Table
+from distevo.report.figures import standings
+from distevo.report.figures.style import Looks
+from distevo.study.results import Study
+
+_BREAK_SECONDS = 10
+"""When no worker computes for so long, the study is taken to have been stopped and resumed."""
+_COLUMNS = [f"timings/{name}" for name in ("worker", "start_seconds", "wall_seconds")]
+_FORMATS = {"workers": COUNT, "seconds": ".3g", "busy seconds": ".3g", "efficiency (%)": ".1f"}
+
+
+def without_breaks(slices: pd.DataFrame) -> pd.DataFrame:
+    """With each slice's `launch`, and its `start` and `end` on a clock that stops between them."""
+    slices = slices.sort_values("start_seconds")
+    start, wall = slices["start_seconds"], slices["wall_seconds"]
+    idle = (start - (start + wall).cummax().shift()).fillna(0)
+    is_break = idle > _BREAK_SECONDS
+    start = start - start.iloc[0] - (idle * is_break).cumsum()
+    return slices.assign(launch=is_break.cumsum(), start=start, end=start + wall)
+
+
+def usage(slices: pd.DataFrame) -> dict[str, float]:
+    launches = slices.groupby("launch")
+    spans, workers = launches["end"].max() - launches["start"].min(), launches["worker"].nunique()
+    busy = slices["wall_seconds"].sum()
+    values = workers.max(), spans.sum(), busy, 100 * busy / (spans * workers).sum()
+    return dict(zip(_FORMATS, values, strict=True))
+
+
+def _slices(study: Study, scores: pd.DataFrame) -> pd.DataFrame:
+    records = study.records(study.runs.index, _COLUMNS)
+    methods = study.runs["method"].map(dict(zip(scores["label"], scores["method"], strict=True)))
+    slices = pd.DataFrame(columns_of("timings", stacked("timings", records)))
+    counts = [len(record[_COLUMNS[0]]) for record in records]
+    return without_breaks(slices.assign(method=np.repeat(methods.to_numpy(), counts)))
+
+
+def _exhibits(evidence: Evidence, looks: Looks) -> Iterator[Exhibit]:
+    usages = {}
+    for source, scores in evidence.scores.groupby("source"):
+        if source < len(evidence.studies):
+            name, slices = evidence.sources[source], _slices(evidence.studies[source], scores)
+            usages[name] = usage(slices)
+            note = f"Parallel efficiency: {usages[name]['efficiency (%)']:.1f}%."
+            note += " Breaks between launches are cut out." * bool(slices["launch"].any())
+            figure = standings.timeline(slices, looks)
+            yield Chart(f"timeline-{name}", f"The tasks of {name}", note, figure)
+    if usages:
+        note = (
+            "Efficiency is the share of the workers' time spent in the tasks of finished runs, "
+            "from the first task's start to the last one's end. It omits workers that got no task."
+        )
+        frame = pd.DataFrame(usages).T.rename_axis("file")
+        yield Table("efficiency", "Parallel efficiency", note, frame, _FORMATS)
+
+
+def timelines(evidence: Evidence, looks: Looks) -> Section:
+    return Section("Timeline", list(_exhibits(evidence, looks)))
