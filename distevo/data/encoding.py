@@ -15,7 +15,7 @@ NO_ANCHOR = -1
 
 Scaling = Literal["product", "sigmoid", "standard"]
 _RANGES = {"product": (1.0, 2.0), "sigmoid": (0.1, 0.9)}
-_GREATEST_LOG_RATIO = 60.0
+GREATEST_LOG_RATIO = 60.0
 
 
 class Anchoring(NamedTuple):
@@ -84,7 +84,7 @@ def relative(values: Values, anchors: Values, ratio: bool) -> Values:
 def absolute(changes: Values, anchors: Values, ratio: bool) -> Values:
     """The inverse of `relative`."""
     if ratio:
-        return anchors * np.exp(np.minimum(changes, _GREATEST_LOG_RATIO))
+        return anchors * np.exp(np.minimum(changes, GREATEST_LOG_RATIO))
     return anchors + changes
 
 

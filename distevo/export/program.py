@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from distevo.data.encoding import _GREATEST_LOG_RATIO, NO_ANCHOR, NUMERIC, TargetScale
+from distevo.data.encoding import GREATEST_LOG_RATIO, NO_ANCHOR, NUMERIC, TargetScale
 from distevo.export.description import Description
 from distevo.network.forward import EXPONENT_LIMIT
 
@@ -63,7 +63,7 @@ def _prediction(scale: TargetScale, output: str, cells: Sequence[str]) -> Expres
         return change
     anchor = _call("fill", cells[scale.anchor], scale.fill)
     if scale.ratio:
-        return _call("times", anchor, _call("exp", _call("at_most", change, _GREATEST_LOG_RATIO)))
+        return _call("times", anchor, _call("exp", _call("at_most", change, GREATEST_LOG_RATIO)))
     return Sum(0.0, ((1.0, anchor), (1.0, change)))
 
 

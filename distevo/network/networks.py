@@ -78,6 +78,8 @@ def widened(networks: Networks, n_units: int) -> Networks:
     """The same networks with room for `n_units`. The new units are off."""
     hidden, output, kinds, switches = networks
     first_new, count = kinds.shape[1], n_units - kinds.shape[1]
+    if count == 0:
+        return networks
     return Networks(
         np.pad(hidden, ((0, 0), (0, count), (0, 0))),
         np.insert(output, np.full(count, 1 + first_new), 0, axis=2),

@@ -18,6 +18,8 @@ from distevo.network.patterns import Patterns, columns_in_tiles
 LEAST_PROBABILITY = 5e-5
 _MARGIN = 0.25
 """How far a regression may extrapolate: a series sets records, and a law holds beyond its data."""
+_FLAT = 1e-3
+"""A logarithm that varies less is as good as a straight line."""
 _SKEWED = 1.0
 """A column that is not positive gets a shifted logarithm only if it is more skewed than this."""
 
@@ -35,7 +37,7 @@ def _logarithm(cells: Values) -> tuple[float, float, float] | None:
             return None
         origin = low - np.quantile(cells[cells > low] - low, 0.25)
     logs = np.log(cells - origin)
-    return (origin, np.exp(-logs.mean()), 1 / logs.std()) if logs.std() > 1e-9 else None
+    return (origin, np.exp(-logs.mean()), 1 / logs.std()) if logs.std() > _FLAT else None
 
 
 def _with_margin(encoding: Encoding) -> Encoding:

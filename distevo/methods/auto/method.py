@@ -16,6 +16,7 @@ from distevo.methods.auto.settings import AutoSettings
 from distevo.methods.base import Method, Plan, Run
 from distevo.methods.record import Arrays, history_table, named
 
+_FEWEST_FAMILIES = 4
 _ISLANDS, _ROUNDS = 2, 2
 _PASSES = 100_000
 """Roughly, how often a run goes over its rows."""
@@ -30,7 +31,15 @@ class Auto(Method, AutoSettings):
 
     @property
     def n_tasks(self) -> int:
-        return len(FAMILIES) + 2 + (0 if self.ensemble else len(FOUNDERS) + _ISLANDS * _ROUNDS)
+        return (
+            len(self._families) + 2 + (0 if self.ensemble else len(FOUNDERS) + _ISLANDS * _ROUNDS)
+        )
+
+    @property
+    def _families(self) -> list[int]:
+        """The numbers of all the families or, for a small effort, of some of each sort."""
+        count = max(_FEWEST_FAMILIES, self.scaled(len(FAMILIES), most=len(FAMILIES)))
+        return np.linspace(0, len(FAMILIES) - 1, count).round().astype(int).tolist()
 
     def check(self, dataset: Dataset, split: Split) -> None:
         problem = RichProblem(dataset, split, self)
@@ -45,7 +54,7 @@ class Auto(Method, AutoSettings):
             )
 
     def plan(self, run: Run) -> Plan:
-        results = yield [Tune(run, self, number) for number in range(len(FAMILIES))]
+        results = yield [Tune(run, self, number) for number in self._families]
         evaluations = _evaluations(results)
         (blend,) = yield [Blend(run, self, [family for family in results if family["repeats"]])]
         archive: Scored | None = None
