@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: demo test test-slow test-cluster test-hosts test-docker lint
+.PHONY: demo test test-slow test-cluster test-hosts test-docker lint bench
 
 demo: $(INSTALLED)
 	rm -rf results/demo.h5 results/demo.h5.parts
@@ -26,6 +26,18 @@ test-hosts: $(INSTALLED)
 
 test-docker:
 	docker/test.sh
+
+# DATA holds the folders classification/ and series/. KEEL, if given, is an installed KEEL.
+DATA ?= ../shared/data
+bench: $(INSTALLED)
+	"$(BIN)/pip" install --quiet --editable ".[bench]"
+	"$(BIN)/python" -m benchmarks.keel "$(DATA)/classification" $(if $(KEEL),--keel "$(KEEL)")
+	"$(BIN)/python" -m benchmarks.peak "$(DATA)/classification"
+	"$(BIN)/python" -m benchmarks.nsga2 "$(DATA)/series"
+	"$(BIN)/python" -m benchmarks.scaling --repeats 25 --rounds 1
+	"$(BIN)/python" -m benchmarks.growth
+	"$(BIN)/python" -m benchmarks.reading
+	"$(BIN)/python" -m benchmarks.prediction
 
 lint: $(INSTALLED)
 	"$(BIN)/ruff" check .

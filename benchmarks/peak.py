@@ -1,0 +1,64 @@
+"""The share of one core's float32 multiply-adds that the scoring kernel reaches.
+
+python -m benchmarks.peak DATA_DIR
+
+The peak is measured, on independent chains in registers. The kernel is credited with one
+multiply-add for each connection and seven for each exponential, on a final population.
+"""
+
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.keel import JOBS
+from distevo.compiled import kernel
+from distevo.data.reading import ReadOptions, read_dataset
+from distevo.data.splits import Split, Splitting
+from distevo.evolution.search import Search
+from distevo.methods.ea import Baseline
+from distevo.network.lanes import LANES, load, multiply_add, total
+from distevo.network.loss import score_all
+
+CHAINS, STEPS = 3, 3_000_000
+
+
+@kernel
+def spin(start):
+    a, b, c, factor = load(start, 0), load(start, 1), load(start, 2), load(start, 3)
+    for _ in range(STEPS):
+        a, b, c = (
+            multiply_add(a, factor, 1),
+            multiply_add(b, factor, 1),
+            multiply_add(c, factor, 1),
+        )
+    return total(a + b + c)
+
+
+def least_seconds(function, *arguments):
+    seconds = []
+    for _ in range(20):
+        start = time.thread_time()
+        function(*arguments)
+        seconds.append(time.thread_time() - start)
+    return min(seconds)
+
+
+if __name__ == "__main__":
+    peak = CHAINS * STEPS * LANES / least_seconds(spin, np.full((4, LANES), 0.5, np.float32))
+    print(f"peak: {peak / 1e9:.0f} billion multiply-adds a second")
+    for name, (neu, gen, _) in JOBS.items():
+        dataset = read_dataset(Path(sys.argv[1], f"{name}.csv"), ReadOptions(target="class"))
+        method = Baseline(name="ea", neu=neu, gen=gen, stall=0)
+        problem = method.problem(dataset, Split(Splitting(), 0))
+        patterns = problem.patterns(problem.train)
+        search = Search(method, 0, patterns, problem.n_outputs)
+        search.advance(lambda: False)
+        networks, (_, connections) = search.population
+        in_softmax = 1 if problem.n_outputs == 1 else problem.n_outputs + 1
+        exponentials = np.count_nonzero(networks.kinds) + networks.size * in_softmax
+        work = len(problem.train) * (connections.sum() + 7 * exponentials)
+        print(
+            f"{name}: {work / least_seconds(score_all, networks, patterns) / peak:.0%} of the peak"
+        )
