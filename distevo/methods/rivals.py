@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
+from distevo.data.encoding import NO_ANCHOR
 from distevo.data.splits import Rows, Split
 from distevo.data.table import Dataset, Values
 from distevo.methods.base import Method, Plan, Run
@@ -18,6 +19,7 @@ from distevo.methods.objective import Objective
 from distevo.methods.problem import Problem
 from distevo.methods.record import Arrays, named
 from distevo.network.model import tile_rows
+from distevo.network.networks import Floats
 
 ABSENT = -1
 """In a whole-number column of `runs`: it does not apply to this run."""
@@ -77,12 +79,12 @@ class Learn:
         with threadpool_limits(1), quietly:
             learner.fit(_inputs(problem, problem.train), problem.labels(problem.train))
             fitted, tested = (_predict(learner, problem, r) for r in (problem.train, problem.test))
-        n_columns = len(np.unique(problem.encoding.column))
+        read = {*problem.encoding.column, *problem.encoding.anchor} - {NO_ANCHOR}
         summary = dict.fromkeys(("model", "hidden", "generations", "evaluations"), ABSENT) | {
             "train_loss": _loss(problem, fitted),
             "connections": _n_parameters(learner),
             "features": len(problem.columns),
-            "inputs_used": n_columns,
+            "inputs_used": len(read),
         }
         record = named("runs", summary) | {"selected/column": problem.columns}
         record |= assess_predictions(dataset, problem.test, tested, problem.classes)
@@ -107,7 +109,7 @@ def _problem(dataset: Dataset, split: Split) -> Problem:
     return Problem(dataset, split, Objective(), "standard")
 
 
-def _inputs(problem: Problem, rows: Rows) -> Values:
+def _inputs(problem: Problem, rows: Rows) -> Floats:
     """(rows, inputs): filled, one-hot and standardised as a network's are, but not clipped."""
     unbounded = np.full(problem.n_inputs, np.inf)
     encoding = problem.encoding._replace(low=-unbounded, high=unbounded)

@@ -12,7 +12,7 @@ from distevo.methods.rivals import ABSENT
 from distevo.report import statistics
 from distevo.report.evidence import Evidence
 from distevo.report.statistics import ALPHA, FEWEST_DATA_SETS, FEWEST_SPLITS, settled
-from distevo.report.subject import UNPAIRED, Metric, Subject
+from distevo.report.subject import BASELINES, UNPAIRED, Metric, Subject
 
 
 def pairwise(merits: pd.DataFrame, test: Callable[[Values], float]) -> pd.DataFrame:
@@ -42,6 +42,8 @@ class Within:
         order = np.argsort(-settled(self.metric.oriented(means)), kind="stable")
         self.means = means.iloc[order if len(self.splits) else []]
         """By method, the best first."""
+        self.baselines = scores[list(BASELINES)].mean().dropna().rename(BASELINES)
+        """For a series, the test RMSE of simple forecasts."""
         own = scores[scores["run"] != ABSENT].drop_duplicates(["repeat", "fold"])
         tests = [evidence.test_rows(score) for _, score in own.head(FEWEST_SPLITS).iterrows()]
         self._is_resampled = any(rows != tests[0] for rows in tests)

@@ -17,8 +17,7 @@ from distevo.report.evidence import Evidence
 from distevo.report.exhibits import COUNT, Chart, Exhibit, Formula, Table
 from distevo.report.figures import models, network
 from distevo.report.figures.style import Looks
-from distevo.report.subject import Subject
-from distevo.report.verdict import BASELINES
+from distevo.report.subject import BASELINES, Subject
 from distevo.study.results import Study, selection_loss
 
 _POINTS_ON_A_CURVE = 60
@@ -48,12 +47,12 @@ def _searches(
         bands[method] = convergence(records)
         used = np.concatenate(list(map(columns_used, records, rows["model"])))
         shares[method] = 100 * np.bincount(used, minlength=len(columns)) / len(rows)
-    if not bands:
+    if any(len(counts) > 1 for counts, _ in bands.values()):
+        note = "Median and quartiles over the splits, of the chosen variant's best loss so far."
+        figure = models.convergence(bands, looks)
+        yield Chart(f"{subject.name}-convergence", "Convergence", note, figure)
+    if len(networks) < 2:
         return
-    note = "The best loss so far, as each method defines it: median and quartiles over the splits."
-    yield Chart(
-        f"{subject.name}-convergence", "Convergence", note, models.convergence(bands, looks)
-    )
     frame = pd.DataFrame(shares, columns)
     frame = frame.iloc[np.argsort(-frame.mean(axis=1).to_numpy(), kind="stable")[:_MOST_INPUTS]]
     note = "The percentage of splits on which a method's model reads each input."
@@ -113,7 +112,7 @@ class _Model:
             c: COUNT if (front[c] % 1 == 0).all() and "loss" not in c else ".4g" for c in front
         }
         is_pick = front.apply(lambda column: column.index == self._member)
-        note = "The pick is in bold. `distevo export --run R --model M` writes any of them."
+        note = f"The pick is in bold. Export another with --run {self._run} and its --model."
         yield Table(f"{name}-front", "The members of its front", note, front, formats, best=is_pick)
 
     def _errors(self) -> Chart:

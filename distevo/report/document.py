@@ -5,6 +5,7 @@ from base64 import b64encode
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from importlib.metadata import version
 from itertools import count, islice
 from os import PathLike
 from pathlib import Path
@@ -14,7 +15,6 @@ import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
-from distevo import __version__
 from distevo.data.reading.spelling import listing
 from distevo.errors import InputError
 from distevo.methods.rivals import ABSENT
@@ -127,7 +127,7 @@ class Report:
             evidence=self._evidence,
             sections=self._sections,
             digits=self._digits,
-            version=__version__,
+            version=version("distevo"),
         )
 
     def save(self, path: Location) -> None:

@@ -24,7 +24,7 @@ def number(value: float, format: str, digits: int | None = None) -> str:
         format = re.sub(r"\d+", str(digits), format)
     if format.endswith("f"):
         return f"{value:{format}}"
-    text = f"{value:#{format}}" if value else "0"
+    text = f"{value:#{format}}".replace(".e", "e") if value else "0"
     return f"{float(text):.0f}" if re.search(r"e\+0|\.$", text) else text
 
 

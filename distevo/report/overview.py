@@ -12,8 +12,7 @@ from distevo.report.exhibits import COUNT, Chart, Exhibit, Section, Table
 from distevo.report.figures import standings
 from distevo.report.figures.style import Looks
 from distevo.report.statistics import ALPHA, settled
-from distevo.report.subject import ACCURACY, Metric
-from distevo.report.verdict import BASELINES
+from distevo.report.subject import ACCURACY, BASELINES, Metric
 
 _PAIRS = dict.fromkeys(("wins", "ties", "losses"), COUNT) | dict.fromkeys(("p", "Holm p"), ".3g")
 _ALL_VARIANTS = "The mean for one split, of all a method's variants together."
@@ -96,7 +95,7 @@ def _within(contest: Across, key: str) -> Iterator[Table]:
     note = (
         "Counts are of splits. The corrected resampled t-test allows for their overlapping "
         "training sets, and Holm's correction for the pairs within each data set."
-    ) + "".join(f" There is no p-value where {obstacle}." for obstacle in obstacles)
+    ) + "".join(f" Where p is missing, {obstacle}." for obstacle in obstacles)
     yield Table(f"{key}-within", "Pairs within each data set", note, pairs, _PAIRS)
 
 

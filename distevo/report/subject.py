@@ -8,6 +8,11 @@ import numpy as np
 KEYS = ("dataset", "method", "repeat", "fold")
 UNPAIRED = -1
 """The repeat of an outside result that is a mean over unknown splits."""
+BASELINES = {
+    "persistence_rmse": "persistence",
+    "seasonal_naive_rmse": "seasonal naive",
+    "autoregression_rmse": "linear autoregression",
+}
 
 
 class Metric(NamedTuple):

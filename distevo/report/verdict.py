@@ -12,12 +12,6 @@ from distevo.report.exhibits import number
 from distevo.report.statistics import ALPHA, settled
 from distevo.report.subject import ACCURACY, Metric
 
-BASELINES = {
-    "persistence_rmse": "persistence",
-    "seasonal_naive_rmse": "seasonal naive",
-    "autoregression_rmse": "linear autoregression",
-}
-
 
 class Verdict(NamedTuple):
     headline: str
@@ -61,6 +55,16 @@ def _leaders(standing: pd.Series, alone: str, together: str) -> str:
 
 
 def judge_within(contest: Within) -> Verdict:
+    headline, reasons = _judge_methods(contest)
+    if len(contest.baselines) and len(contest.means):
+        metric, baseline = contest.metric, contest.baselines.idxmin()
+        lead = metric.merits(contest.means.iloc[0]) - metric.merits(contest.baselines[baseline])
+        margin = _margin(metric, lead, f"the best simple baseline, {baseline}")
+        reasons.append(f"One step ahead, the RMSE of {contest.means.index[0]} is {margin}.")
+    return Verdict(headline, reasons)
+
+
+def _judge_methods(contest: Within) -> Verdict:
     metric, means, name = contest.metric, contest.means, contest.subject.name
     if means.empty:
         return Verdict(f"On {name}, no split has been finished by every method.", [])
@@ -125,3 +129,6 @@ def _significance(contest: Across) -> Iterator[str]:
         yield f"Friedman's test of all {1 + len(others)} methods gives {_p(contest.p)}."
         differing = [other for other in others if contest.differ(best, other)]
         yield f"At the {ALPHA:.0%} level, {best} differs from {_joined(differing or ['none'])}."
+    least_p = 2.0 ** (1 - len(contest.means))
+    if len(contest.pairs) * least_p >= ALPHA:
+        yield "The data sets are too few for any of so many pairs to differ significantly."

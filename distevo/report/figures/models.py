@@ -23,6 +23,7 @@ from distevo.report.figures.style import (
     thinned,
 )
 
+_STEPS = 1, 2, 5, 10
 _MOST_MARKERS = 60
 _MOST_NUMBERED = 14
 _MOST_VECTORS = 1000
@@ -37,7 +38,7 @@ def _fit_scale(axes: Axes, which: str, values: Any) -> None:
         axis.set_major_locator(LogLocator(subs=(1, 3) if few else (1,), numticks=7))
         axis.set_minor_locator(NullLocator())
     else:
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=which == "x"))
+        axis.set_major_locator(MaxNLocator(6, steps=_STEPS, integer=which == "x", min_n_ticks=1))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
 
 
@@ -57,7 +58,7 @@ def front(members: pd.DataFrame, pick: int) -> Figure:
     figure, axes = canvas(x="complexity", y="loss")
     names = {"train_loss": "training", "validation_loss": "validation", "test_loss": "test"}
     losses, handles = members[[column for column in names if column in members]], {}
-    sparse = {"marker": "", "linewidth": 1} if len(members) > _MOST_MARKERS else {}
+    sparse: Any = {"marker": "", "linewidth": 1} if len(members) > _MOST_MARKERS else {}
     for column in losses:
         look = looks_of(names)[column] | sparse
         (handles[names[column]],) = axes.plot(members["complexity"], losses[column], **look)
@@ -76,7 +77,7 @@ def heatmap(counts: pd.DataFrame, most: float | None = None, x: str = "", y: str
     height = min(max(1.0 + 0.22 * len(values), 2.4), 4.2) + 0.04 * max(map(len, names)) * is_slanted
     figure, axes = canvas(HALF, height, x, y)
     image = axes.imshow(values, "Blues", vmin=0, vmax=most, aspect="auto", interpolation="none")
-    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_slanted else {}
+    slant: Any = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_slanted else {}
     axes.set_xticks(places, names, **slant)
     axes.set_yticks(*thinned(list(counts.index), 20))
     axes.tick_params(length=0)

@@ -76,6 +76,6 @@ def _input_name(model: Description, entry: Any) -> str:
 
 def _output_names(model: Description) -> list[str]:
     """The last of several classes has no output. Of two, the formula gives the second's."""
-    return list(model.classes[1:] if len(model.classes) == 2 else model.classes[:-1]) or [
-        model.target
-    ]
+    if len(model.classes) == 2:
+        return [f"P({model.classes[1]})"]
+    return [f"f{n}: {name}" for n, name in enumerate(model.classes[:-1], 1)] or [model.target]

@@ -1,5 +1,7 @@
 """Figures of a whole study."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.collections import PolyCollection
@@ -25,8 +27,8 @@ def scores(
     figure, axes = canvas(FULL, 0.8 + n_sets * (0.2 + 0.1 * n_methods * has_bars), title)
     shifts, handles = np.linspace(-0.4, 0.4, n_methods + 2)[1:-1] * has_bars, {}
     for method, shift in zip(mean, shifts, strict=True):
-        places, look = np.arange(n_sets) + shift, looks[method] | {"linestyle": "none"}
-        (handles[method],) = axes.plot(mean[method], places, **look)
+        places, look = np.arange(n_sets) + shift, looks[method]
+        (handles[method],) = axes.plot(mean[method], places, linewidth=0, **look)
         if has_bars:
             ends = mean[method] - sd[method], mean[method] + sd[method]
             axes.hlines(places, *ends, look["color"], linewidth=1)
@@ -48,7 +50,11 @@ def critical_difference(contest: Across) -> Figure:
         is_left = place < n_left
         depth, edge = (top + place, 1) if is_left else (top + k - 1 - place, k)
         axes.plot([rank, rank, edge], [0, depth, depth], "0.3", linewidth=0.9, clip_on=False)
-        side = {"ha": "right" if is_left else "left", "va": "center", "textcoords": "offset points"}
+        side: Any = {
+            "ha": "right" if is_left else "left",
+            "va": "center",
+            "textcoords": "offset points",
+        }
         axes.annotate(
             f"{label(method)} ({rank:.2f})", (edge, depth), (-4 if is_left else 4, 0), **side
         )
@@ -75,6 +81,7 @@ def timeline(slices: pd.DataFrame, looks: Looks) -> Figure:
         y = own["worker"].map(rows).to_numpy()[:, None] + [-0.4, 0.4, 0.4, -0.4]
         bars = PolyCollection(list(np.dstack([x, y])), facecolor=looks[method]["color"])
         bars.set(edgecolor="white", linewidth=0 if is_crowded else 0.3, rasterized=is_crowded)
+        bars.set_snap(False)  # or a task shorter than a pixel would vanish
         handles[method] = axes.add_collection(bars, autolim=False)
     axes.set_yticks(*thinned(workers, 24))
     axes.set(xlim=(0, slices["end"].max()), ylim=(len(workers) - 0.5, -0.5))
