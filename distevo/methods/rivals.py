@@ -132,10 +132,11 @@ def _predict(learner: Any, problem: Problem, rows: Rows) -> Values:
 
 def _loss(problem: Problem, fitted: Values) -> float:
     """The networks' default loss on the training rows."""
-    if problem.target is None:
-        labels = problem.labels(problem.train).astype(int)
-        return float(classification_metrics(labels, fitted)["log_loss"])
-    return float(np.square(fitted - problem.dataset.labels[problem.train]).mean())
+    labels, target = problem.labels(problem.train), problem.target
+    if target is None:
+        return float(classification_metrics(labels.astype(int), fitted)["log_loss"])
+    outputs = target.to_outputs(fitted, target.anchors(problem.dataset.features, problem.train))
+    return float(np.square(outputs - labels).mean() * problem.loss_unit)
 
 
 def _n_parameters(learner: Any) -> int:

@@ -21,7 +21,7 @@ from distevo.report.subject import BASELINES, Subject
 from distevo.study.results import Study, selection_loss
 
 _POINTS_ON_A_CURVE = 60
-_MOST_INPUTS = 12
+_MOST_INPUTS = 14
 _STEPS_SHOWN = 120
 
 

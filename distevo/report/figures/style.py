@@ -13,9 +13,9 @@ from matplotlib.figure import Figure
 
 from distevo.export.notation import printable
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart, with grey for their yellow.
+# Okabe and Ito's colours, which colour-blind readers can tell apart, with wine for their yellow.
 BLUE, RED, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#999999"
-_COLOURS = BLUE, RED, GREEN, "#CC79A7", "#E69F00", "#56B4E9", "#000000", GREY
+_COLOURS = BLUE, RED, GREEN, "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#882255"
 _MARKERS, _DASHES = "os^DvP*X<>h", ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
 
 HALF, FULL = 5.0, 10.0
