@@ -47,7 +47,10 @@ def price_of(problem: RichProblem, blend: Arrays) -> float:
         loss = -np.log(np.maximum(of_true_class, LEAST_PROBABILITY)).mean()
         return PRICE * max(loss, _LEAST_CROSS_ENTROPY)
     loss = max(np.square(outputs[0] - labels).mean(), _LEAST_SQUARED_ERROR)
-    return max(PRICE * loss, min(_SLIGHT, _SIGNIFICANT * loss / len(labels)))
+    slight = (
+        _SLIGHT if problem.dataset.series is None else _SLIGHT / 4
+    )  # many lags add a little each
+    return max(PRICE * loss, min(slight, _SIGNIFICANT * loss / len(labels)))
 
 
 def best_buy(scores: Scores, price: float, most: int | None) -> int:
