@@ -1,15 +1,21 @@
 """`distevo forecast`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from distevo.cli.arguments import ModelNumber, Results, RunNumber
+from distevo.cli.reading import reads_later_data
 from distevo.cli.tables import write_csv
 
+if TYPE_CHECKING:
+    from distevo.data.reading import ReadOptions
 
+
+@reads_later_data
 def forecast(
+    options: "ReadOptions",
     results: Results,
     horizon: Annotated[int, typer.Option(metavar="H", help="How many steps to forecast.")],
     data: Annotated[
@@ -23,5 +29,7 @@ def forecast(
     """Write CSV with the next H values of a series, and an interval for each."""
     from distevo.study.results import Study
 
-    table = Study(results).forecast(horizon, data, level=level, run=run, member=member)
+    table = Study(results).forecast(
+        horizon, data, level=level, run=run, member=member, options=options
+    )
     write_csv(table, verbatim=True)

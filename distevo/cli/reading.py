@@ -1,7 +1,7 @@
 """The options of the commands that read a data file with no job file."""
 
-from collections.abc import Callable
-from functools import wraps
+from collections.abc import Callable, Sequence
+from functools import partial, wraps
 from inspect import Parameter, signature
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -63,19 +63,36 @@ def _read_options(given: dict[str, Any]) -> "ReadOptions":
         raise InputError(f"--{option}: {problem['msg'].removeprefix('Value error, ')}") from None
 
 
-def reads_data(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the reading options, which it receives as its parameter `options`."""
+def read_on_all_cores() -> None:
+    """Arrow would take the one thread that the command line allows a task as its own limit."""
+    import joblib
+    import pyarrow
+
+    pyarrow.set_cpu_count(joblib.cpu_count())
+
+
+def _taking(names: Sequence[str], command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command these reading options, which it receives as its parameter `options`."""
 
     @wraps(command)
     def with_options(**arguments: Any) -> None:
-        given = {name: value for name in _OPTIONS if (value := arguments.pop(name)) is not None}
+        given = {name: value for name in names if (value := arguments.pop(name)) is not None}
+        read_on_all_cores()
         command(options=_read_options(given), **arguments)
 
     own = signature(command)
     parameters = [each for each in own.parameters.values() if each.name != "options"]
-    for name, (kind, text) in _OPTIONS.items():
+    for name in names:
+        kind, text = _OPTIONS[name]
         option = Annotated[kind | None, typer.Option(help=text)]  # type: ignore[valid-type]
         parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=option))
     with_options.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
     with_options.__annotations__ = {each.name: each.annotation for each in parameters}
     return with_options
+
+
+reads_data = partial(_taking, list(_OPTIONS))
+reads_later_data = partial(
+    _taking, ["missing", "header", "delimiter", "decimal", "day_first", "encoding", "sheet"]
+)
+"""For a file whose columns have their roles from training, but which may be saved otherwise."""

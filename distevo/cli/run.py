@@ -13,6 +13,7 @@ import typer
 
 from distevo.cli.arguments import DataDir, JobFile, Output, Workers
 from distevo.cli.exits import FAILED, RUN_AGAIN
+from distevo.cli.reading import read_on_all_cores
 from distevo.cli.tables import write_table
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ def run(
     from distevo.study.job import read_job
 
     def master(muster: "Muster") -> int:
+        read_on_all_cores()
         design = read_design(read_job(job, data_dir))
         return _list_tasks(design, output) if dry_run else carry_out(design, output, muster, stop)
 

@@ -8,14 +8,6 @@ from typing import Annotated, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
-from sklearn.model_selection import (
-    GroupKFold,
-    GroupShuffleSplit,
-    KFold,
-    StratifiedGroupKFold,
-    StratifiedKFold,
-    train_test_split,
-)
 
 from distevo.data.table import Dataset
 from distevo.errors import InputError
@@ -91,13 +83,18 @@ class Split(NamedTuple):
         return kind == "chronological" or (kind is None and dataset.series is not None)
 
     def _test_rows(self, dataset: Dataset) -> Rows:
+        # Slow to load, and the commands that only read results have no need of it.
+        from sklearn import model_selection as sk
+
         labels, groups = dataset.labels, dataset.groups
         rows, size = np.arange(len(labels)), self.splitting.test_size
         if dataset.n_given_test:
             return rows[-dataset.n_given_test :]
         if self.splitting.split == "kfold":
             plain, grouped = (
-                (StratifiedKFold, StratifiedGroupKFold) if dataset.classes else (KFold, GroupKFold)
+                (sk.StratifiedKFold, sk.StratifiedGroupKFold)
+                if dataset.classes
+                else (sk.KFold, sk.GroupKFold)
             )
             folding = plain if groups is None else grouped
             folds = folding(self.splitting.folds, shuffle=True, random_state=self.random_state)
@@ -106,14 +103,14 @@ class Split(NamedTuple):
         if size == 0:
             return rows[:0]
         if self._is_chronological(dataset):
-            return train_test_split(rows, test_size=size, shuffle=False)[1]
+            return sk.train_test_split(rows, test_size=size, shuffle=False)[1]
         if groups is not None:
-            shuffle = GroupShuffleSplit(1, test_size=size, random_state=self.random_state)
+            shuffle = sk.GroupShuffleSplit(1, test_size=size, random_state=self.random_state)
             return next(shuffle.split(rows, groups=groups))[1]
         if not dataset.classes:
-            return train_test_split(rows, test_size=size, random_state=self.random_state)[1]
+            return sk.train_test_split(rows, test_size=size, random_state=self.random_state)[1]
         # A class of one row cannot be on both sides, so it trains.
         rows = rows[np.bincount(labels)[labels] > 1]
-        return train_test_split(
+        return sk.train_test_split(
             rows, test_size=size, stratify=labels[rows], random_state=self.random_state
         )[1]

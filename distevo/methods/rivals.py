@@ -7,7 +7,6 @@ from importlib import import_module
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from distevo.data.encoding import NO_ANCHOR
@@ -73,6 +72,8 @@ class Learn:
     def work(
         self, dataset: Dataset, state: Arrays | None, should_pause: Callable[[], bool]
     ) -> tuple[bool, Arrays]:
+        from sklearn.exceptions import ConvergenceWarning
+
         problem, learner = _problem(dataset, self.run.split), self._learner(dataset)
         # More threads would change the bits, and hide their time from the task's clock.
         quietly = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)

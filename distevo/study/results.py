@@ -12,7 +12,6 @@ import pandas as pd
 from distevo.data.calendar import Steps
 from distevo.data.reading import ReadOptions
 from distevo.data.series import Series
-from distevo.data.table import Values
 from distevo.errors import InputError
 from distevo.export import Format, export
 from distevo.methods.forecasting import CALIBRATION_TABLES, DEFAULT_LEVEL, Calibration
@@ -44,6 +43,12 @@ def exported(model: Model, data: Mapping[str, Any], format: Format, **options: A
     """`distevo.export.export`, told what a stored job says of the model's data set."""
     target = data["target"] + ("[t]" if data.get("series") else "")
     return export(model, format, target=target, missing=data["reading"].get("missing"), **options)
+
+
+def _reading(training: Mapping[str, Any], changes: ReadOptions | None) -> ReadOptions:
+    return ReadOptions(
+        **training["reading"] | (changes.model_dump(exclude_unset=True) if changes else {})
+    )
 
 
 class Study:
@@ -210,31 +215,54 @@ class Study:
         level: float = DEFAULT_LEVEL,
         run: int | None = None,
         member: int | None = None,
+        options: ReadOptions | None = None,
     ) -> pd.DataFrame:
         """The steps after the end of the training series, or of the file `data`, with intervals."""
         model = self.model(run, member)
-        series = self.series(run) if data is None else self._read_later(data, model, run)[0]
+        series = (
+            self.series(run) if data is None else self._read_later(data, model, run, options)[0]
+        )
         if member not in (None, chosen := self.runs["model"][self.pick(run)]):
             log.warning("The intervals were calibrated for model %d, not this one.", chosen)
         return forecast_table(model, series, self.calibration(run), horizon, level)
 
-    def one_step(
-        self, data: str | PathLike[str], run: int | None = None, member: int | None = None
-    ) -> Values:
-        """A prediction for each row of a file of a series, from the rows before it in time."""
-        model = self.model(run, member)
-        return predict_steps(
-            model, *self._read_later(data, model, run), self.calibration(run).corridor
-        )
+    def predict(
+        self,
+        data: str | PathLike[str],
+        run: int | None = None,
+        member: int | None = None,
+        options: ReadOptions | None = None,
+    ) -> pd.DataFrame:
+        """For each row of a file, the `prediction` and then any class's probability. A series is
+        predicted from the rows before in time. `options` replace those of the training file."""
+        from distevo.data.reading import read_features  # Arrow is slow to load
+
+        model, training = self.model(run, member), self.data_of(run)
+        if training["series"]:
+            series, steps = self._read_later(data, model, run, options)
+            values = predict_steps(model, series, steps, self.calibration(run).corridor)
+        else:
+            needed = dict(zip(model.columns, model.levels, strict=True))
+            others = {"target": training["target"], "ignored": training["ignored"]}
+            reading = _reading(training, options)
+            values = model.predict(
+                read_features(Path(data), needed, reading, training["columns"], **others)
+            )
+        if not model.classes:
+            return pd.DataFrame({"prediction": values})
+        table = pd.DataFrame(values, columns=model.classes)
+        likeliest = pd.Categorical.from_codes(values.argmax(axis=1), model.classes)
+        table.insert(0, "prediction", likeliest, allow_duplicates=True)
+        return table
 
     def _read_later(
-        self, path: str | PathLike[str], model: Model, run: int | None
+        self, path: str | PathLike[str], model: Model, run: int | None, options: ReadOptions | None
     ) -> tuple[Series, Steps]:
-        from distevo.data.reading.series import read_later  # Arrow is slow to load
+        from distevo.data.reading.series import read_later
 
         stored, training = self.series(run), self.data_of(run)
-        options, needed = ReadOptions(**training["reading"]), variables_used(model, stored)
-        return read_later(Path(path), stored, options, training["ignored"], needed)
+        reading, needed = _reading(training, options), variables_used(model, stored)
+        return read_later(Path(path), stored, reading, training["ignored"], needed)
 
     def records(self, runs: Iterable[int], names: Sequence[str]) -> list[Arrays]:
         """For each run, its share of the file's columns `names`, such as `history/best_loss`."""

@@ -14,8 +14,8 @@ from typer.testing import CliRunner
 
 import distevo
 from distevo.cli import app
-from distevo.cli.tables import defused
 from distevo.errors import InputError
+from distevo.export.spreadsheet import defused
 from tests.launching import distevo as launch
 
 JOB = """
@@ -85,6 +85,12 @@ def test_a_formula_is_defused(text):
 @pytest.mark.parametrize("text", ["+", "-", "++", "-1", "+1.5", "-1e-5", "-ve", ">=3", "a=b"])
 def test_a_label_that_runs_nothing_keeps_its_spelling(text):
     assert defused(text) == text
+
+
+def test_predict_takes_the_options_that_its_messages_name(folder, tmp_path):
+    pd.read_csv(folder / "wine.csv").to_csv(tmp_path / "new.txt", sep="~", index=False)
+    found = command("predict", folder / "out.h5", tmp_path / "new.txt", "--delimiter", "~")
+    assert found == command("predict", folder / "out.h5", folder / "wine.csv")
 
 
 def test_a_run_or_model_that_is_not_there_is_named(folder):
