@@ -7,7 +7,6 @@ import subprocess
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 import sympy
 
@@ -81,6 +80,7 @@ def in_c(library, prefix, source, model, rows):
 def in_onnx(model, rows, **options):
     content = export(model, "onnx", **options)
     onnx.checker.check_model(content, full_check=True)
+    onnxruntime = pytest.importorskip("onnxruntime")
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(content, settings, ["CPUExecutionProvider"])
