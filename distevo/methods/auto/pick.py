@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from distevo.data.encoding import NO_ANCHOR
 from distevo.data.table import Dataset
 from distevo.evolution.archive import Scored, unpack
 from distevo.evolution.lbfgs import Penalty, refine
@@ -52,7 +51,7 @@ def _refit_to_relative_noise(problem: RichProblem, network: Networks) -> Network
     patterns = problem.standard_patterns(rows)
     outputs = forward(network, patterns.tiles, len(rows))[0]
     sizes, errors = outputs + target.origin / target.scale, np.abs(outputs - problem.labels(rows))
-    if target.anchor != NO_ANCHOR or problem.dataset.labels[rows].min() <= 0 or np.ptp(sizes) == 0:
+    if problem.dataset.labels[rows].min() <= 0 or np.ptp(sizes) == 0:
         return network
     logs = np.log(np.maximum(sizes, np.abs(sizes).mean() / 10))
     growth = np.cov(logs, np.log(errors + 1e-12))[0, 1] / max(logs.var(), 1e-12)
@@ -103,7 +102,7 @@ class Pick:
         if len(problem.sample) < len(problem.seen):
             ridge = Penalty(ridge=RIDGE * price)
             refine(network, problem.standard_patterns(problem.seen), ridge, _STEPS_ON_ALL_ROWS)
-        if problem.loss == REGRESSION_LOSS:
+        if problem.loss == REGRESSION_LOSS and problem.dataset.series is None:
             network = _refit_to_relative_noise(problem, network)
         if not self.settings.has_gradient:
             patterns = problem.standard_patterns(problem.sample, smooth=False)
