@@ -43,28 +43,23 @@ def table_one(runs):
     print(markdown(pd.DataFrame(table), ".1f"))
 
 
-def figure_nine(study, path):
-    run = study.runs.query("dataset == 'laser-4' and method == 'squared-weights'").index[0]
-    front, figure = study.front(run), Figure(figsize=(6, 3.5), layout="constrained")
-    axes = figure.subplots(
-        subplot_kw={"xscale": "log", "xlabel": "Sum of squared weights", "ylabel": "RMSE"}
-    )
+def draw_front(study, level, axes):
+    run = study.runs.query(f"dataset == 'laser-{level}' and method == 'squared-weights'").index[0]
+    front = study.front(run).query("complexity >= 1")
+    errors = np.sqrt(front.filter(like="_loss"))
     for part, colour in (("train", "#0072B2"), ("validation", "#E69F00"), ("test", "#009E73")):
-        axes.plot(
-            front["complexity"], np.sqrt(front[f"{part}_loss"]), ".", ms=2, color=colour, label=part
-        )
-    pick = front.loc[study.runs["model"][run]]
-    axes.plot(
-        pick["complexity"],
-        np.sqrt(pick["validation_loss"]),
-        "ko",
-        mfc="none",
-        ms=9,
-        label="point p",
-    )
-    axes.set_xlim(left=1)
-    axes.legend(markerscale=1.5)
-    figure.savefig(path, dpi=110)
+        axes.plot(front["complexity"], errors[f"{part}_loss"], color=colour, label=part)
+    pick = study.runs["model"][run]
+    axes.plot(front["complexity"][pick], errors["validation_loss"][pick], "ko", label="point p")
+    axes.set(xscale="log", xlabel="Sum of squared weights", ylabel="RMSE", title=f"k = {level}")
+
+
+def figure_nine(study, path):
+    figure = Figure(figsize=(9, 3.3), layout="constrained")
+    for level, axes in zip((4, 7), figure.subplots(1, 2), strict=True):
+        draw_front(study, level, axes)
+    axes.legend()
+    figure.savefig(path, dpi=100)
 
 
 if __name__ == "__main__":
