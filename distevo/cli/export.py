@@ -26,19 +26,15 @@ def export(
     prefix: Annotated[str, typer.Option(help="What the public names start with in C.")] = "model",
 ) -> None:
     """Write a model as a formula, or as a program that needs no distevo."""
+    from distevo.store.files import write_outputs
     from distevo.study.results import Study
 
     study = Study(results)
     if output is None and format == "onnx" and sys.stdout.isatty():
         raise InputError("ONNX is not text. Name a file with -o.")
-    if output and output.exists() and results.exists() and output.samefile(results):
-        raise InputError(f"{output} is the results file itself. Name another with -o.")
     content = study.export(format, run, member, digits=digits, prefix=prefix)
     content = content.encode() if isinstance(content, str) else content
     if output is None:
         sys.stdout.buffer.write(content)
-        return
-    try:
-        output.write_bytes(content)
-    except OSError as error:
-        raise InputError(f"Cannot write {output}: {error.strerror}.") from error
+    else:
+        write_outputs({output: content})

@@ -27,9 +27,9 @@ from distevo.report.figures.style import STYLE, looks_of, rendered
 from distevo.report.subject import ACCURACY, RMSE
 from distevo.report.timeline import timelines
 from distevo.report.verdict import Verdict, counted, judge_across, judge_within
+from distevo.store.files import write_outputs
 
 Location = str | PathLike[str]
-_HDF5 = b"\x89HDF"
 _MOST_DIGITS = 17
 
 
@@ -132,8 +132,7 @@ class Report:
 
     def save(self, path: Location) -> None:
         """Write the page."""
-        self._check(path := Path(path))
-        _write(path, self.html().encode())
+        write_outputs({Path(path): self.html().encode()}, self._evidence.paths)
 
     def save_assets(self, folder: Location, figures: Literal["pdf", "svg"] = "pdf") -> None:
         """Write each table as CSV and LaTeX, each formula as LaTeX, and each figure."""
@@ -146,21 +145,8 @@ class Report:
             elif isinstance(each, Table):
                 files[f"{each.name}.csv"] = each.csv().encode()
                 files[f"{each.name}.tex"] = each.latex(self._digits).encode()
-        for name in files:
-            self._check(Path(folder, name))
-        for name, content in files.items():
-            _write(Path(folder, name), content)
-
-    def _check(self, path: Path) -> None:
-        is_results = path.suffix == ".h5" or path.with_name(f"{path.name}.parts").is_dir()
-        if path.is_file():
-            with path.open("rb") as file:
-                is_results |= file.read(len(_HDF5)) == _HDF5
-            is_results |= any(
-                each.exists() and path.samefile(each) for each in self._evidence.paths
-            )
-        if is_results:
-            raise InputError(f"{path} is for results, which a report never replaces. Name another.")
+        placed = {Path(folder, name): content for name, content in files.items()}
+        write_outputs(placed, self._evidence.paths)
 
 
 def _with_file_name(exhibit: Exhibit, taken: set[tuple[bool, str]]) -> Exhibit:
@@ -178,11 +164,3 @@ def _with_file_name(exhibit: Exhibit, taken: set[tuple[bool, str]]) -> Exhibit:
 def _data_uri(content: str | bytes, kind: str) -> str:
     raw = content.encode() if isinstance(content, str) else content
     return f"data:{kind};base64,{b64encode(raw).decode()}"
-
-
-def _write(path: Path, content: bytes) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from error

@@ -6,7 +6,7 @@ Each is written under a temporary name, synced and renamed, and never changes af
 import io
 import os
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from distevo.store.format import open_results
 
 
 def parts_folder(output: Path) -> Path:
-    return output.with_name(f"{output.name}.parts")
+    return output.parent / f"{output.name}.parts"
 
 
 def committed_files(output: Path) -> list[Path]:
@@ -36,6 +36,21 @@ def open_committed(output: Path) -> list[h5py.File]:
             if set(committed_files(output)) >= set(paths):
                 return files[::-1]
     raise InputError(f"{output} does not exist. `distevo run` writes it.")
+
+
+def write_outputs(contents: dict[Path, bytes], inputs: Sequence[Path] = ()) -> None:
+    """Write reports or exports; or none of them, if one would replace results or an input."""
+    try:
+        for path in contents:
+            is_results = path.suffix == ".h5" or parts_folder(path).is_dir() or h5py.is_hdf5(path)
+            is_input = path.is_file() and any(i.exists() and path.samefile(i) for i in inputs)
+            if is_results or is_input:
+                raise InputError(f"{path} is for results, which this never replaces. Name another.")
+        for path, content in contents.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
 
 
 @contextmanager

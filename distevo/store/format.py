@@ -77,7 +77,8 @@ def open_results(path: Path) -> h5py.File:
         file = h5py.File(path, "r", driver="stdio", locking=False)
     except OSError as error:
         path.stat()  # a part that has just been merged away raises FileNotFoundError
-        raise InputError(f"{path} cannot be read as distevo results: {error}") from error
+        reason = str(error) if h5py.is_hdf5(path) else "it is not an HDF5 file. Check the path."
+        raise InputError(f"{path} cannot be read as distevo results: {reason}") from error
     if file.attrs.get("format") != FORMAT:
         raise InputError(f"{path} is an HDF5 file, but does not hold distevo results.")
     if (version := file.attrs["format_version"]) > VERSION:

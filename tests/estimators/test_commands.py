@@ -112,8 +112,15 @@ def test_no_other_jobs_output_is_overwritten(command, plants):
             command(line)
     with pytest.raises(InputError, match="holds a study"):
         EvoNetRegressor("ea", **TINY).fit(*plants[:2]).save("study.h5")
-    with pytest.raises(InputError, match="the results file itself"):
-        command("export out.h5 -o out.h5")
+    Path("renamed").write_bytes(before[1])
+    for name in ("out.h5", "study.h5", "renamed"):
+        with pytest.raises(InputError, match="is for results"):
+            command(f"export out.h5 -o {name}")
+    for name in ("export", "report"):
+        with pytest.raises(InputError, match="Is a directory"):
+            command(f"{name} out.h5 -o .")
+    with pytest.raises(InputError, match="not an HDF5 file"):
+        command("show job.toml")
     assert [Path(name).read_bytes() for name in ("out.h5", "study.h5")] == before
 
 
