@@ -52,7 +52,8 @@ def build_series(
     if len(series.times) < FEWEST_WINDOWS:
         raise InputError(
             f"{source}: {n_values:,} values are too few to learn from with lags up to "
-            f"{series.reach:,}. Give at least {series.reach + FEWEST_WINDOWS:,}, or lower `lags`."
+            f"{series.reach:,}. Give at least {series.reach + FEWEST_WINDOWS:,}"
+            + (", or lower `lags`." if series.reach > 1 else ".")
         )
     width = sum(len(grid.levels[lag.variable] or "1") for lag in lags)
     check_size(source, len(series.times), width)
@@ -61,12 +62,13 @@ def build_series(
 
 def default_lags(season: int | None, n_values: int) -> tuple[int, ...]:
     """The recent past, and the step a season ago with the one before it, which shows its change.
-    They use up no more than a third of the series."""
+    They use up no more than a third of the series, and leave enough of it to learn from."""
     lags = set(range(1, _RECENT + 1))
     if season:
         cycle = season * (2 if season < _RECENT else 1)
         lags |= {season, season + 1, cycle, cycle + 1}
-    return tuple(lag for lag in sorted(lags) if lag <= max(1, n_values // 3))
+    reach = max(1, min(n_values // 3, n_values - FEWEST_WINDOWS))
+    return tuple(lag for lag in sorted(lags) if lag <= reach)
 
 
 def _used(names: tuple[str, ...], options: SeriesOptions, source: str) -> tuple[str, ...]:

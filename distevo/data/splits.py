@@ -49,7 +49,8 @@ class Split(NamedTuple):
             is_test[self._test_rows(dataset)] = True
         except ValueError as error:
             remedy = "`folds`" if self.splitting.split == "kfold" else "`test_size`"
-            raise InputError(f"its rows cannot be split. {error} Change {remedy}.") from error
+            reason = str(error).rstrip(".")
+            raise InputError(f"its rows cannot be split. {reason}. Change {remedy}.") from error
         return np.flatnonzero(~is_test), np.flatnonzero(is_test)
 
     def set_aside(self, dataset: Dataset, rows: Rows, share: float) -> tuple[Rows, Rows]:
