@@ -219,9 +219,10 @@ class Blend:
     ) -> tuple[bool, Arrays]:
         problem = RichProblem(dataset, self.run.split, self.settings)
         predictions = np.stack([family["predictions"] for family in self.families])
-        seated = np.argsort(list(map(problem.loss_of, predictions)), kind="stable")[
-            :_SEATS_BY_MERIT
-        ].tolist()
+        best, *next_best = np.argsort(list(map(problem.loss_of, predictions)), kind="stable")
+        # A family that explodes on held-out rows would take the whole committee with it.
+        is_sane = (problem.within_reason(predictions) == predictions).all(axis=(1, 2))
+        seated = [best, *(family for family in next_best[: _SEATS_BY_MERIT - 1] if is_sane[family])]
         while len(seated) < _SEATS:
             candidates = (predictions[seated].sum(axis=0) + predictions) / (len(seated) + 1)
             seated.append(np.argmin(list(map(problem.loss_of, candidates))))

@@ -87,6 +87,14 @@ class RichProblem(Problem):
     def blank(self, n_units: int) -> Networks:
         return empty_networks(1, self.n_inputs, n_units, self.n_outputs, skips=True)
 
+    def within_reason(self, outputs: Floats) -> Floats:
+        """A regression's outputs, no further from the labels' range than that is wide."""
+        if self.target is None:
+            return outputs
+        labels = self.labels(self.sample)
+        span = np.ptp(labels)
+        return np.clip(outputs, labels.min() - span, labels.max() + span, dtype=outputs.dtype)
+
     def loss_of(self, outputs: Floats) -> float:
         """The run's loss on the sample, had a network given these outputs, (outputs, rows)."""
         if self.target is None:  # so that no single row decides between two families

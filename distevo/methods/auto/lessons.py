@@ -75,7 +75,8 @@ def prepare_lessons(
     weights = problem.dataset.weights
     weights = None if weights is None else weights[np.r_[rows, origins][order]]
     if problem.target is not None:
-        answers = outputs[0].copy()
+        # Between rows a product unit may explode, and one such answer would outweigh all others.
+        answers = problem.within_reason(outputs[0])
         if (
             problem.loss == REGRESSION_LOSS
         ):  # under another loss, the best answer is not the labels' mean
