@@ -16,6 +16,11 @@ _LOG_SPREAD = 1.25
 """Logarithms that spread the changes more than this are thrown by values near zero."""
 
 
+def rounding_of(values: Values, ratio: bool) -> float:
+    """How far changes that are really equal, as in 0.1, 0.2, 0.3, may differ in floating point."""
+    return float(16 * np.spacing(1.0 if ratio else np.abs(values).max()))
+
+
 def _reverts(lags: Values, targets: Values, times: NDArray[np.intp]) -> bool:
     """The augmented Dickey-Fuller test: whether a high level foretells a fall, once the earlier
     lags' distances from it are allowed for."""
@@ -54,5 +59,5 @@ def choose_anchoring(
     if trend == "auto":
         ratio = is_positive and _grows_by_ratio(lags[0], targets)
     # A single lag, or a straight line, has no distances to learn from, and so keeps its levels.
-    varies = np.ptp(relative(lags, lags[0], ratio), axis=1).any()
+    varies = np.ptp(relative(lags, lags[0], ratio), axis=1).max() > rounding_of(lags, ratio)
     return Anchoring(0, tuple(range(len(lags))) if varies else (), bool(ratio))

@@ -25,6 +25,8 @@ LOSSES = {
     "directional": (patterns.DIRECTIONAL, 0),
 }
 """Each loss's kind, and the power of the target's unit that it is measured in."""
+ROBUST_LOSSES = ("mae", "huber", "quantile")
+"""Those whose best fit is the same however far off an outlier lies."""
 
 LossFunction = Callable[..., float]
 

@@ -7,13 +7,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from distevo.data.encoding import Anchoring, Scaling, fit_encoding, fit_target
+from distevo.data.encoding import (
+    NO_ANCHOR,
+    Anchoring,
+    Scaling,
+    TargetScale,
+    fit_encoding,
+    fit_target,
+    relative,
+)
 from distevo.data.series import TARGET
 from distevo.data.splits import Rows, Split
 from distevo.data.table import Dataset, Values
-from distevo.data.trend import choose_anchoring
+from distevo.data.trend import choose_anchoring, rounding_of
 from distevo.errors import InputError
-from distevo.methods.objective import LOSSES, Objective, UserLoss
+from distevo.methods.objective import LOSSES, ROBUST_LOSSES, Objective, UserLoss
 from distevo.network.model import Model, softmax, tile_rows
 from distevo.network.networks import Floats, Networks
 from distevo.network.patterns import (
@@ -24,6 +32,20 @@ from distevo.network.patterns import (
     in_tiles,
     new_patterns,
 )
+
+_OUTLYING = 10
+_FURTHEST = 100
+"""Under a robust loss, the search sees no target further out than this many SDs."""
+
+
+def without_outliers(values: Values) -> Values:
+    """Clipped to some 35 standard deviations, as judged by the middle nine tenths."""
+    low, high = (
+        np.quantile(values, 0.05, method="higher"),
+        np.quantile(values, 0.95, method="lower"),
+    )
+    reach = _OUTLYING * (high - low) or np.inf
+    return np.clip(values, low - reach, high + reach)
 
 
 class Problem:
@@ -55,10 +77,20 @@ class Problem:
             raise InputError("no feature varies among its training rows. Add one that does.")
         # A class that only test rows have must not shape the network.
         self.classes = np.unique(labels) if dataset.classes else np.zeros(0, np.int32)
-        self.target = (
-            None if dataset.classes else fit_target(table, self.seen, labels, self.anchoring)
-        )
+        self.target = None if dataset.classes else self._fit_target(labels)
         self._callbacks: list[Callback] = []
+
+    def _fit_target(self, labels: Values) -> TargetScale:
+        table = self.dataset.features
+        target = fit_target(table, self.seen, labels, self.anchoring)
+        values = relative(labels, target.anchors(table, self.seen), target.ratio)
+        if self.loss in ROBUST_LOSSES and ((tamed := without_outliers(values)) != values).any():
+            # In units of an SD that one outlier has made, all the other rows would look alike.
+            return target._replace(origin=float(tamed.mean()), scale=float(tamed.std()))
+        if target.anchor != NO_ANCHOR and target.scale < rounding_of(labels, target.ratio):
+            # Equal changes: in units this much larger, their rounding errors are not learnt.
+            return target._replace(scale=1e6 * target.scale)
+        return target
 
     def _choose_anchoring(self) -> Anchoring:
         if (series := self.dataset.series) is None:
@@ -108,8 +140,11 @@ class Problem:
         parameter = self._objective.quantile if kind == QUANTILE else self._objective.huber
         weights = None if self.dataset.weights is None else self.dataset.weights[rows]
         tiles = tile_rows(self.encoding, self.dataset.features, rows, dtype)
-        relative = None if weights is None else weights / weights.mean()
-        patterns = new_patterns(tiles, self.labels(rows), kind, parameter, relative)
+        shares = None if weights is None else weights / weights.mean()
+        labels = self.labels(rows)
+        if loss in ROBUST_LOSSES and dtype == np.float32:  # else one error hides the search's gains
+            labels = np.clip(labels, -_FURTHEST, _FURTHEST)
+        patterns = new_patterns(tiles, labels, kind, parameter, shares)
         if isinstance(loss, UserLoss):
             function, unit = self._user_loss(rows), self.loss_unit
             callback = Callback(lambda f: function(f) / unit, patterns, self.n_outputs, len(rows))

@@ -168,3 +168,12 @@ def test_auto_fits_a_handful_of_rows(n_rows, classes):
     record = perform(dataset, splitting=ALL_ROWS, name="auto", effort=0.1)
     assert np.isfinite(model_from(record, dataset).predict(dataset.features)).all()
     assert record["runs/train_loss"] < 1.05 * (np.log(2) if classes else 0.25)
+
+
+@pytest.mark.parametrize("loss", ["mae", "huber", "quantile"])
+def test_a_robust_loss_ignores_a_gross_outlier(loss):
+    dataset = regression()
+    clean = dataset.labels.copy()
+    dataset.labels[5] = 1e12
+    record = perform(dataset, splitting=ALL_ROWS, name="auto", effort=0.1, loss=loss)
+    assert np.abs(model_from(record, dataset).predict(dataset.features) - clean).mean() < 1

@@ -14,6 +14,8 @@ from distevo.methods.auto.inputs import LEAST_PROBABILITY, RichProblem
 from distevo.methods.auto.lessons import Lessons, prepare_lessons
 from distevo.methods.auto.settings import AutoSettings
 from distevo.methods.base import Run
+from distevo.methods.objective import ROBUST_LOSSES
+from distevo.methods.problem import without_outliers
 from distevo.methods.record import Arrays
 from distevo.network.loss import Scores, score_all
 from distevo.network.model import softmax
@@ -46,7 +48,9 @@ def price_of(problem: RichProblem, blend: Arrays) -> float:
         of_true_class = softmax(outputs)[np.arange(len(labels)), labels.astype(int)]
         loss = -np.log(np.maximum(of_true_class, LEAST_PROBABILITY)).mean()
         return PRICE * max(loss, _LEAST_CROSS_ENTROPY)
-    loss = max(np.square(outputs[0] - labels).mean(), _LEAST_SQUARED_ERROR)
+    errors = outputs[0] - labels
+    errors = without_outliers(errors) if problem.loss in ROBUST_LOSSES else errors
+    loss = max(np.square(errors).mean(), _LEAST_SQUARED_ERROR)
     slight = (
         _SLIGHT if problem.dataset.series is None else _SLIGHT / 4
     )  # many lags add a little each
