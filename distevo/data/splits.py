@@ -112,6 +112,9 @@ class Split(NamedTuple):
             return sk.train_test_split(rows, test_size=size, random_state=self.random_state)[1]
         # A class of one row cannot be on both sides, so it trains.
         rows = rows[np.bincount(labels)[labels] > 1]
+        n_test = size if isinstance(size, int) else math.ceil(size * len(rows))
+        has_room = min(n_test, len(rows) - n_test) >= len(np.unique(labels[rows]))
+        strata = labels[rows] if has_room else None
         return sk.train_test_split(
-            rows, test_size=size, stratify=labels[rows], random_state=self.random_state
+            rows, test_size=size, stratify=strata, random_state=self.random_state
         )[1]

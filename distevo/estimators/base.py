@@ -43,6 +43,7 @@ class MethodSettings:
     stall: int | None = None
     steps: str | None = None
     acceptance: str | None = None
+    refine: int | None = None
     filter: str | None = None
     epochs: int | None = None
     learning_rate: float | None = None

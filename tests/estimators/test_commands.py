@@ -38,8 +38,8 @@ def test_the_estimator_and_the_command_give_one_model(command, plants, method, k
     assert printed.endswith(model.formula())
     for results in ("out.h5", "saved.h5"):
         assert command(f"export {results} --format c") == model.export("c")
-        predicted = table(command(f"predict {results} plants.csv"), dtype=y.dtype)["prediction"]
-        assert predicted.tolist() == model.predict(X).tolist()
+        predicted = table(command(f"predict {results} plants.csv"))["prediction"]
+        assert predicted.astype(y.dtype).tolist() == model.predict(X).tolist()
 
 
 @pytest.mark.usefixtures("plants_csv")
@@ -64,7 +64,7 @@ def test_the_forecaster_and_the_command_give_one_model(command, sales):
     assert printed.endswith(model.formula())
     for source in ("out.h5", "saved.h5", "saved.h5 sales.csv"):
         forecasts = table(command(f"forecast {source} --horizon 3"), index_col=0, parse_dates=True)
-        assert forecasts.index.tolist() == model.predict(3).index.tolist()
+        assert pd.to_datetime(forecasts.index).tolist() == model.predict(3).index.tolist()
         assert np.array_equal(forecasts, model.predict_interval(3))
 
 

@@ -67,7 +67,7 @@ def test_a_bad_job_names_the_file_the_key_and_the_remedy(job, text, message):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("test_size = 0.001\n" + DATA + METHOD, "Change `test_size`"),
+        ("test_size = 60\n" + DATA + METHOD, "Change `test_size`"),
         ("split = 'kfold'\nfolds = 61\n" + DATA + METHOD, "Change `folds`"),
         ("split = 'kfold'\n" + DATA + "test = 'd.csv'\n" + METHOD, "has a test file"),
         (DATA + METHOD + "population = 1000000\nneu = 1000", "Lower `population` or `neu`"),
@@ -128,6 +128,11 @@ def test_a_class_of_one_row_trains():
     dataset.labels[dataset.labels == 2] = 1
     dataset.labels[9] = 2
     assert all(9 in Split(Splitting(), seed).rows(dataset)[0] for seed in range(20))
+
+
+def test_fewer_test_rows_than_classes_are_drawn_without_strata():
+    train, test = Split(Splitting(), 0).rows(classification(18, n_classes=6))
+    assert (len(train), len(test)) == (13, 5)
 
 
 def test_validation_rows_are_a_stratified_share_or_the_last():
