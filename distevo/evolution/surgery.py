@@ -3,6 +3,8 @@
 Each changes a batch of one network, with skip links, in place.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -81,6 +83,18 @@ def _operate(
         weights[cut], prices[cut] = 0, np.nan
 
 
+def _curvature(
+    network: Networks, patterns: Patterns, cells: list[Any], random: np.random.Generator
+) -> NDArray[np.float64]:
+    """The damped Gauss-Newton matrix of the weights at each layer's `cells`."""
+    with np.errstate(all="ignore"):
+        layers = zip(_sensitivities(network, patterns, random), cells, strict=True)
+        rows = [at[node] * sources[source] for (at, sources), (node, source) in layers]
+        jacobian = np.vstack(rows)
+        curvature = np.nan_to_num((jacobian @ jacobian.T).astype(float), posinf=0, neginf=0)
+    return curvature + np.diag(_DAMPING * (1 + curvature.diagonal()))
+
+
 def prune(
     network: Networks,
     patterns: Patterns,
@@ -89,29 +103,18 @@ def prune(
     noise: float = 0.0,
 ) -> None:
     """Remove `count` links. With `noise`, not always those that matter least."""
-    layers, masks = (network.hidden[0], network.output[0]), free_cells(network)
-    cells = [np.nonzero(mask) for mask in masks]
-    weights = np.concatenate([layer[at] for layer, at in zip(layers, cells, strict=True)]).astype(
-        float
-    )
+    hidden, output = network.hidden[0], network.output[0]
+    cells = [np.nonzero(mask) for mask in free_cells(network)]
+    weights = np.concatenate([hidden[cells[0]], output[cells[1]]], dtype=float)
     is_bias = np.concatenate([source for _, source in cells]) == 0
     if len(weights) > MOST_FOR_SURGERY:
-        weights[
-            np.argsort(np.where(is_bias, np.inf, np.abs(weights)), kind="stable")[
-                : min(count, (~is_bias).sum())
-            ]
-        ] = 0
+        links = np.flatnonzero(~is_bias)
+        weights[links[np.argsort(np.abs(weights[links]), kind="stable")[:count]]] = 0
     else:
-        with np.errstate(all="ignore"):
-            parts = zip(_sensitivities(network, patterns, random), cells, strict=True)
-            jacobian = np.vstack(
-                [at[node] * sources[source] for (at, sources), (node, source) in parts]
-            )
-            curvature = np.nan_to_num((jacobian @ jacobian.T).astype(float), posinf=0, neginf=0)
-        curvature[np.diag_indices_from(curvature)] += _DAMPING * (1 + curvature.diagonal())
+        inverse = np.linalg.inv(_curvature(network, patterns, cells, random)).astype(float)
         prices = np.where(is_bias, np.inf, np.exp(noise * random.standard_normal(len(weights))))
-        _operate(weights, np.linalg.inv(curvature), prices, count)
-    layers[0][cells[0]], layers[1][cells[1]] = np.split(weights, [len(cells[0][0])])
+        _operate(weights, inverse, prices, count)
+    hidden[cells[0]], output[cells[1]] = np.split(weights, [len(cells[0][0])])
     tidy(network)
 
 

@@ -4,7 +4,7 @@ import logging
 import platform
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from importlib.metadata import version
 from typing import Any
 
@@ -18,7 +18,7 @@ from distevo.methods.base import Method, Run
 from distevo.methods.ea import Baseline
 from distevo.methods.record import Arrays
 from distevo.runtime.dispatch import dispatch, local_slots
-from distevo.runtime.scheduler import Graph, Scheduler
+from distevo.runtime.scheduler import Checkpoint, Graph, Scheduler
 
 _log = logging.getLogger(__name__)
 
@@ -40,23 +40,36 @@ class MemoryLedger:
     def __init__(self) -> None:
         self.records: list[Arrays] = []
 
-    def restore(self, task: str) -> None:
+    def restore(self, key: str) -> None:
         return None
 
-    def save(self, task: str, state: Arrays) -> None:
+    def save(self, key: str, checkpoint: Checkpoint) -> None:
         pass
 
-    def finish(self, record: Arrays, tasks: Sequence[str]) -> None:
+    def finish(self, record: Arrays, key: str) -> None:
         self.records.append(record)
 
     def fail(self, identity: Arrays, traceback: str) -> None:
         raise RuntimeError(f"A task failed:\n{traceback}")
 
 
+class _CompileNotice(event.Listener):
+    is_given = False
+
+    def on_start(self, _: Any) -> None:
+        if not self.is_given:
+            _log.warning("Compiling for this machine. Later runs skip this.")
+        self.is_given = True
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
 def run_in_memory(graphs: Iterable[Graph], n_threads: int = 1) -> list[Arrays]:
     """The graphs' records, in the order in which they finish."""
     ledger, stop = MemoryLedger(), threading.Event()
-    with local_slots(n_threads, stop) as slots:
+    notice = event.install_listener("numba:compile", _CompileNotice())
+    with notice, local_slots(n_threads, stop) as slots:
         dispatch(Scheduler(graphs, ledger), slots, stop, tick=lambda: None)
     return ledger.records
 
@@ -73,22 +86,9 @@ def _perform(methods: Iterable[Method], dataset: Dataset) -> None:
     run_in_memory(Graph("", dataset, method.plan(run), {}) for method in methods)
 
 
-class _CompileNotice(event.Listener):
-    is_given = False
-
-    def on_start(self, _: Any) -> None:
-        if not self.is_given:
-            _log.info("Compiling for this machine. Later runs skip this.")
-        self.is_given = True
-
-    def on_end(self, _: Any) -> None:
-        pass
-
-
 def rehearse(miniatures: Iterable[Method]) -> None:
     """Compile or load the methods' kernels, so that no task's time includes that."""
-    with event.install_listener("numba:compile", _CompileNotice()):
-        _perform(miniatures, _toy_dataset(64))
+    _perform(miniatures, _toy_dataset(64))
 
 
 def seconds_per_cost() -> float:

@@ -171,16 +171,14 @@ class Tune:
                 return False, state
         best = min(losses, key=losses.__getitem__)
         n_repeats = self.settings.scaled(_REPEATS, _MOST_REPEATS)
-        for repeat in range(
-            1 + state["repeats"], 1 + n_repeats
-        ):  # new folds, so no luck carries over
+        # On new folds, so that the best recipe's luck does not carry over.
+        for repeat in range(1 + state["repeats"], 1 + n_repeats):
             folds = Folds(problem, self.run, repeat)
             networks = self._train(problem, folds, best, repeat, state)
             earlier = [unpack("members", state)] if repeat > 1 else []
             state |= pack("members", join([*earlier, Scored(networks, new_scores(networks.size))]))
-            state["predictions"] = (
-                state.get("predictions", 0) + folds.predictions(networks) / n_repeats
-            )
+            share = folds.predictions(networks) / n_repeats
+            state["predictions"] = state.get("predictions", 0) + share
             state["repeats"] = repeat
             if repeat < n_repeats and should_pause():
                 return False, state

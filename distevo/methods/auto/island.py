@@ -35,7 +35,9 @@ RIDGE = 0.001
 FOUNDERS = [(SIGMOID,), (PRODUCT,), (), (SIGMOID, PRODUCT)]
 """The kinds of unit that each island's first network has."""
 _CHILDREN = 30
-_SPARE_UNITS = 2
+"""On each island in each round, for an effort of 1."""
+_LOSES_UNIT, _GAINS_UNIT = 0.2, 0.35
+_FEW_OUTPUTS, _SPARE_UNITS, _NEW_UNITS_INPUTS, _MOST_CUTS = 4, 2, 12, 5
 _FIRST_STEPS, _STEPS = 300, 40
 _CUT = 0.15
 """The share of its links that a network loses at each step of the first descent."""
@@ -71,10 +73,11 @@ class _Breeder:
     def founder(self, kinds: tuple[int, ...], random: np.random.Generator) -> Scored:
         """A whole network, and all that it becomes as it is pruned to nothing."""
         problem = self._problem
-        n_units = problem.n_units * (2 if SIGMOID in kinds and problem.n_outputs > 4 else 1)
-        units = (
-            list(np.resize(kinds, n_units if SIGMOID in kinds else n_units // 2)) if kinds else []
-        )
+        if SIGMOID in kinds:
+            n_units = problem.n_units * (2 if problem.n_outputs > _FEW_OUTPUTS else 1)
+        else:
+            n_units = problem.n_units // 2 if kinds else 0
+        units = [kinds[unit % len(kinds)] for unit in range(n_units)]
         inputs = problem.log_view if PRODUCT in kinds else np.ones(problem.n_inputs, bool)
         blank = problem.blank(2 * problem.n_units + _SPARE_UNITS)
         network = surgery.random_network(blank, units, inputs, True, random)
@@ -89,31 +92,32 @@ class _Breeder:
 
     def children(self, parent: Networks, random: np.random.Generator) -> Scored:
         """A mutant, and what it becomes as it is pruned back to less than its parent's size."""
-        network, patterns = parent.take([0]), self._lessons.patterns
-        size, kinds = _n_links(network), network.kinds[0]
-        stride, choice = 1 + size // 25, random.random()
-        if choice < 0.2 and kinds.any():
-            surgery.remove_unit(network, random.choice(np.flatnonzero(kinds)), patterns)
-            self._refine(network, self._penalty(), _STEPS)
-        if 0.2 <= choice < 0.55 and not kinds.all():
-            kind = random.choice([SIGMOID, PRODUCT])
-            view = (
-                self._problem.log_view
-                if kind == PRODUCT or random.random() < 0.5
-                else self._problem.plain_view
-            )
-            inputs = view & (random.random(len(view)) < 12 / view.sum())
-            if inputs.any():
-                surgery.add_unit(network, int(kinds.argmin()), kind, inputs, random, 0.1)
-        else:
-            surgery.grow(network, patterns, stride * int(random.integers(1, 5)), random)
+        network, size = parent.take([0]), _n_links(parent)
+        stride = 1 + size // 25
+        self._mutate(network, stride, random)
         self._refine(network, self._penalty(lasso=0.1), 2 * _STEPS)
         line = [self._scored(network)]
-        for _ in range(5):
+        for _ in range(_MOST_CUTS):
             if (excess := _n_links(network) - max(0, size - stride)) <= 0:
                 break
             line.append(self._pruned(network, max(stride, excess // 2), random, noise=0.3))
         return join(line)
+
+    def _mutate(self, network: Networks, stride: int, random: np.random.Generator) -> None:
+        """Add a unit, or a few strides of links, perhaps in place of a unit."""
+        kinds, patterns, choice = network.kinds[0], self._lessons.patterns, random.random()
+        if choice < _LOSES_UNIT and kinds.any():
+            surgery.remove_unit(network, random.choice(np.flatnonzero(kinds)), patterns)
+            self._refine(network, self._penalty(), _STEPS)
+        if _LOSES_UNIT <= choice < _LOSES_UNIT + _GAINS_UNIT and not kinds.all():
+            kind = random.choice([SIGMOID, PRODUCT])
+            takes_logs = kind == PRODUCT or random.random() < 0.5
+            view = self._problem.log_view if takes_logs else self._problem.plain_view
+            inputs = view & (random.random(len(view)) < _NEW_UNITS_INPUTS / view.sum())
+            if inputs.any():
+                surgery.add_unit(network, int(kinds.argmin()), kind, inputs, random, 0.1)
+        else:
+            surgery.grow(network, patterns, stride * int(random.integers(1, 5)), random)
 
     def _penalty(self, lasso: float = 0.0) -> Penalty:
         """A lasso drives the weights that are not worth their price towards the next cut."""
@@ -135,9 +139,7 @@ class _Breeder:
 
 
 def _n_links(network: Networks) -> int:
-    return int(
-        np.count_nonzero(network.hidden[..., 1:]) + np.count_nonzero(network.output[..., 1:])
-    )
+    return sum(int(np.count_nonzero(layer[..., 1:])) for layer in (network.hidden, network.output))
 
 
 @dataclass(frozen=True, eq=False)

@@ -67,12 +67,13 @@ class Auto(Method, AutoSettings):
             evaluations += _evaluations(results)
         (record,) = yield [Pick(run, self, blend, archive)]
         totals = {"generations": 0 if self.ensemble else _ROUNDS, "evaluations": evaluations}
-        best = {
-            f"best_{name}": record[f"archive/{column}"][-1:]
-            for name, column in (("loss", "train_loss"), ("complexity", "complexity"))
-        }
+        # The stages before minimise other losses, so only the end goes into the history.
         history = history_table(
-            "main", np.array([totals["generations"]]), evaluations=np.array([evaluations]), **best
+            "main",
+            np.array([totals["generations"]]),
+            evaluations=np.array([evaluations]),
+            best_loss=record["archive/train_loss"][-1:],
+            best_complexity=record["archive/complexity"][-1:],
         )
         return record | history | named("runs", totals)
 

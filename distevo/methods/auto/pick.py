@@ -57,13 +57,10 @@ def _refit_to_relative_noise(problem: RichProblem, network: Networks) -> Network
     growth = np.cov(logs, np.log(errors + 1e-12))[0, 1] / max(logs.var(), 1e-12)
     if growth < _RELATIVE_NOISE:
         return network
-    weights = patterns.weights * in_tiles(
-        np.exp(-2 * min(growth, 1) * (logs - logs.mean())), patterns.tiles
-    )
-    refitted, weighted = (
-        network.take([0]),
-        patterns._replace(weights=weights, total_weight=float(weights.sum())),
-    )
+    inverse_variances = np.exp(-2 * min(growth, 1) * (logs - logs.mean()))
+    weights = patterns.weights * in_tiles(inverse_variances, patterns.tiles)
+    weighted = patterns._replace(weights=weights, total_weight=float(weights.sum()))
+    refitted = network.take([0])
     refine(refitted, weighted, Penalty(), _STEPS_ON_ALL_ROWS)
     before, after = (score_all(each, patterns).loss[0] for each in (network, refitted))
     return refitted if after <= _TOLERATED * before else network

@@ -28,7 +28,8 @@ def scores(
     shifts, handles = np.linspace(-0.4, 0.4, n_methods + 2)[1:-1] * has_bars, {}
     for method, shift in zip(mean, shifts, strict=True):
         places, look = np.arange(n_sets) + shift, looks[method]
-        (handles[method],) = axes.plot(mean[method], places, **look | {"linestyle": ""})
+        (handles[method],) = axes.plot(mean[method], places, **look)
+        handles[method].set_linestyle("")
         if has_bars:
             ends = mean[method] - sd[method], mean[method] + sd[method]
             axes.hlines(places, *ends, look["color"], linewidth=1)
