@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,12 @@ BASE = {"rows": 2000, "columns": 10, "population": 200, "gen": 100, "repeats": 5
 
 
 def make_data(folder, rows, columns):
+    # In another process, as a child's peak memory starts at its parent's.
+    with ProcessPoolExecutor(1) as elsewhere:
+        return elsewhere.submit(write_data, folder, rows, columns).result()
+
+
+def write_data(folder, rows, columns):
     """Three classes that follow five of the columns, not linearly."""
     path = Path(folder, f"{rows}x{columns}.parquet")
     if not path.exists():
