@@ -39,7 +39,7 @@ def test_the_estimator_and_the_command_give_one_model(command, plants, method, k
     for results in ("out.h5", "saved.h5"):
         assert command(f"export {results} --format c") == model.export("c")
         predicted = table(command(f"predict {results} plants.csv"))["prediction"]
-        assert predicted.astype(y.dtype).tolist() == model.predict(X).tolist()
+        assert list(map(str, predicted)) == list(map(str, model.predict(X)))
 
 
 @pytest.mark.usefixtures("plants_csv")
