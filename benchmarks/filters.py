@@ -1,7 +1,7 @@
 """Time the feature filters: beside Weka on data files, and alone on large generated tables.
 
-python benchmarks/filters.py weka /usr/share/java/weka.jar DATA.csv...
-python benchmarks/filters.py scale
+python -m benchmarks.filters weka /usr/share/java/weka.jar DATA.csv...
+python -m benchmarks.filters scale
 """
 
 import subprocess

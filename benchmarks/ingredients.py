@@ -2,7 +2,8 @@
 
 python -m benchmarks.ingredients DATA_DIR [SPLITS]
 
-The splits are numbered from 100, apart from those of the reported figures.
+DATA_DIR holds the folders classification and series. The splits are numbered from 100,
+apart from those of the reported figures.
 """
 
 import sys
@@ -19,6 +20,7 @@ from distevo.data.splits import Split, Splitting
 from distevo.methods.auto import inputs, lessons, method
 from distevo.methods.auto.committee import FAMILIES, Tune
 from distevo.methods.base import Run
+from distevo.methods.record import columns_of
 from distevo.network.networks import PRODUCT
 
 
@@ -57,25 +59,30 @@ def perform(dataset, split, tuned):
         return end.value
 
 
-def measure(path, repeat):
-    dataset, tuned = read_dataset(path, ReadOptions(target="class")), {}
+def measure(dataset, split):
+    """A row for each ingredient."""
+    tuned = {}
     for name, changes in WITHOUT.items():
         with ExitStack() as stack:
             for change in changes:
                 stack.enter_context(patch.object(*change))
-            record = perform(dataset, Split(Splitting(), 100, repeat), tuned)
-        yield (
-            name,
-            100 * record["runs/test_accuracy"],
-            record["runs/test_log_loss"],
-            record["runs/connections"],
-        )
+            yield {"without": name, **columns_of("runs", perform(dataset, split, tuned))}
+
+
+def summarise(datasets, splitting, n_splits, **columns):
+    splits = [Split(splitting, 100, repeat) for repeat in range(n_splits)]
+    rows = [row for dataset in datasets for split in splits for row in measure(dataset, split)]
+    print(
+        markdown(pd.DataFrame(rows).groupby("without", sort=False).agg(columns), ".4g"), flush=True
+    )
 
 
 if __name__ == "__main__":
-    files, n_splits = sorted(Path(sys.argv[1]).glob("*.csv")), int([*sys.argv, 3][2])
+    folder, n_splits = Path(sys.argv[1]), int([*sys.argv, 2][2])
+    laser = read_dataset(folder / "series" / "santafe-laser.csv", ReadOptions(lags=40))
+    files = sorted(folder.glob("classification/*.csv"))
+    tables = [read_dataset(path, ReadOptions(target="class")) for path in files]
     with threadpool_limits(1):
-        rows = [row for path in files for r in range(n_splits) for row in measure(path, r)]
-    runs = pd.DataFrame(rows, columns=["without", "test %", "log loss", "connections"])
-    summary = {"test %": "mean", "log loss": "mean", "connections": "median"}
-    print(markdown(runs.groupby("without", sort=False).agg(summary), ".4g"))
+        summarise([laser], Splitting(test_size=9093), 5, test_rmse="median", connections="median")
+        scores = {"test_accuracy": "mean", "test_log_loss": "mean", "connections": "median"}
+        summarise(tables, Splitting(), n_splits, **scores)

@@ -1,6 +1,6 @@
 """Time `predict_proba` beside scikit-learn's default MLPClassifier with its scaler.
 
-python benchmarks/prediction.py [--rows N] [--columns N] [--classes N] [--method NAME]
+python -m benchmarks.prediction [--rows N] [--columns N] [--classes N] [--method NAME]
 
 The data are synthetic. Each figure is the least CPU time of several calls, on one thread.
 """

@@ -1,6 +1,6 @@
 """Time `read_dataset` against `pandas.read_csv` on a generated CSV file.
 
-python benchmarks/reading.py [--rows 1000000] [--columns 30] [--repeats 3]
+python -m benchmarks.reading [--rows 1000000] [--columns 30] [--repeats 3]
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """The time and size of the report on a study of 8 methods and 30 repeats.
 
-    python benchmarks/report.py DATA_DIR OUT.h5
+    python -m benchmarks.report DATA_DIR OUT.h5
 
 Every CSV file in DATA_DIR is a data set, with its target in `class`. The searches are tiny, as only
 the number of runs matters here. A finished OUT.h5 is used again.
