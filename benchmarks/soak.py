@@ -8,6 +8,7 @@ Where the kills land depends on the seed and on timing. The exit code is 1 if an
 """
 
 import argparse
+import ctypes
 import faulthandler
 import fcntl
 import json
@@ -147,6 +148,8 @@ class Rank(socketserver.StreamRequestHandler):
             traceback.print_exc()
         if mpi := sys.modules.get("mpi4py.MPI"):
             mpi.Finalize()
+            # MPICH takes leave of its launcher in an exit handler, which a fork would skip.
+            ctypes.CDLL(None)["__cxa_finalize"](None)
         self.wfile.write(bytes([code]))
 
     def _die_with_stand_in(self) -> None:
@@ -185,7 +188,6 @@ class Soak:
         self._folder, self._job, self._random = folder, job, random.Random(seed)
         self._ranks: int | None = None
         self.kills: Counter[str] = Counter()
-        self.n_unplanned = 0
         self.damage = dict.fromkeys(("unreadable files", "lost results", "differing studies"), 0)
         distevo.run(job, folder / "straight.h5", workers=1)  # which also loads the kernels
         self._straight = stored_bits(folder / "straight.h5")
@@ -219,9 +221,6 @@ class Soak:
             mark.unlink()
             self.kills[moment] += 1
             return True
-        if abs(done.returncode) == signal.SIGKILL and self.n_unplanned < 5:  # checked as any kill
-            self.n_unplanned += 1
-            return True
         if done.returncode:
             log = done.stderr[-4000:] + done.stdout
             sys.exit(f"A launch on {ranks} ranks failed before its kill ({moment}):\n{log}")
@@ -241,11 +240,7 @@ def main() -> None:
             while soak.kills.total() < options.kills:
                 soak.study(options.kills)
                 n_studies += 1
-    totals = {
-        "kills": soak.kills.total(),
-        "unplanned deaths": soak.n_unplanned,
-        "studies": n_studies,
-    }
+    totals = {"kills": soak.kills.total(), "studies": n_studies}
     for name, number in (dict(sorted(soak.kills.items())) | totals | soak.damage).items():
         print(f"{number:5} {name}")
     sys.exit(any(soak.damage.values()))

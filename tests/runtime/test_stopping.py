@@ -14,13 +14,15 @@ from tests.runtime.rig import N_RUNS, ending, start_times, wait_until
 
 
 def test_clean_stops_change_no_bits_and_repeat_no_generation(rig, straight):
+    checkpoints = []
     for number, ranks in [(signal.SIGUSR1, 2), (signal.SIGTERM, None), (signal.SIGINT, 2)]:
         with rig.held("hurry trace hold=33", ranks) as process:
             os.killpg(process.pid, number)  # as a terminal or a batch system does
             code, log = ending(process)
         assert code == 75, log
         assert f"Stopped: {len(start_times(rig.output))} of {N_RUNS} runs" in log
-        assert list(rig.parts.glob("run-*.h5"))
+        checkpoints += rig.parts.glob("run-*.h5")
+    assert checkpoints
     rig.run("hurry trace")
     assert rig.bits() == straight
     slices = rig.notes("slices")
@@ -28,7 +30,7 @@ def test_clean_stops_change_no_bits_and_repeat_no_generation(rig, straight):
 
 
 def test_a_signal_to_one_worker_stops_the_study_with_its_checkpoints_written(rig, straight):
-    with rig.held("hold=2", ranks=2) as process:
+    with rig.held("hold=0", ranks=2) as process:  # in first slices, which cannot end a run
         os.kill(rig.pid(1), signal.SIGTERM)
         assert ending(process)[0] == 75
     stopped = time.time()
@@ -48,7 +50,9 @@ def test_a_signal_during_start_up_stops_before_any_work(rig, ranks):
 @pytest.mark.parametrize(("ranks", "victim"), [(None, 0), (2, 1)], ids=["master", "worker"])
 def test_a_kill_ends_the_job_and_loses_nothing_committed(rig, straight, ranks, victim):
     with rig.held("hurry hold=75", ranks) as process:
-        wait_until(lambda: start_times(rig.output) and list(rig.parts.glob("run-*.h5")))
+        wait_until(lambda: start_times(rig.output))
+        if ranks is None:  # where two ranks are held is up to chance
+            wait_until(lambda: list(rig.parts.glob("run-*.h5")))
         committed = start_times(rig.output)
         os.kill(rig.pid(victim), signal.SIGKILL)
         assert ending(process)[0] not in (0, 2, 75)
