@@ -25,6 +25,7 @@ from distevo.methods.objective import LOSSES, ROBUST_LOSSES, Objective, UserLoss
 from distevo.network.model import Model, softmax, tile_rows
 from distevo.network.networks import Floats, Networks
 from distevo.network.patterns import (
+    CALLBACK,
     DIRECTIONAL,
     QUANTILE,
     Callback,
@@ -136,7 +137,7 @@ class Problem:
         loss = self.loss
         if smooth and not self._objective.has_gradient:
             loss = Objective().loss_for(self.target is None)
-        kind = LOSSES[loss][0] if isinstance(loss, str) else DIRECTIONAL
+        kind = LOSSES[loss][0] if isinstance(loss, str) else CALLBACK
         parameter = self._objective.quantile if kind == QUANTILE else self._objective.huber
         weights = None if self.dataset.weights is None else self.dataset.weights[rows]
         tiles = tile_rows(self.encoding, self.dataset.features, rows, dtype)

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
 from distevo.data.encoding import NO_ANCHOR, Encoding, TargetScale, encode
+from distevo.data.splits import Rows
 from distevo.data.table import Table, Values
 from distevo.network.forward import forward
 from distevo.network.lanes import LANES, aligned_zeros
@@ -13,8 +14,6 @@ from distevo.network.networks import Floats, Networks
 
 _CELLS_AT_ONCE = 2**16
 """Prediction encodes this many inputs at a time, which stay in cache."""
-
-Rows = NDArray[np.intp]
 
 
 def tile_rows(encoding: Encoding, table: Table, rows: Rows, dtype: DTypeLike) -> Floats:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from distevo.data.splits import Rows
 from distevo.data.table import Dataset
 from distevo.evolution.archive import Scored, unpack
 from distevo.evolution.lbfgs import Penalty, refine
@@ -18,6 +19,7 @@ from distevo.methods.objective import REGRESSION_LOSS
 from distevo.methods.record import Arrays
 from distevo.network.forward import forward
 from distevo.network.loss import score_all
+from distevo.network.model import Model
 from distevo.network.networks import Networks
 from distevo.network.patterns import Patterns, in_tiles
 
@@ -83,13 +85,16 @@ class Pick:
             front, pick = rescore(problem, problem.unstandardised(whole_committee(self.blend))), 0
         else:
             front, pick = self._front(problem, self.archive)
-        # The pick has seen every row, but the committee of each fold has not.
+        held_out = [] if dataset.series is None else self._held_out(problem)
+        return True, describe(problem, front, np.full(front.networks.size, np.nan), pick, held_out)
+
+    def _held_out(self, problem: RichProblem) -> list[tuple[Model, Rows]]:
+        """For a series' intervals. The pick has seen every row, but a fold's committee has not."""
         by_fold = problem.unstandardised(unpack("committees", self.blend).networks)
-        held_out = [
+        return [
             (problem.model(by_fold.take([fold])), problem.sample[held])
             for fold, held in enumerate(deal_folds(problem, self.run, repeat=1))
         ]
-        return True, describe(problem, front, np.full(front.networks.size, np.nan), pick, held_out)
 
     def _front(self, problem: RichProblem, archive: Scored) -> tuple[Scored, int]:
         most, price = self.settings.max_connections, price_of(problem, self.blend)
