@@ -17,8 +17,9 @@ import numpy as np
 import typer
 
 from distevo.data.filters import FilterName, select_columns
-from distevo.data.reading import ReadOptions, read_dataset
-from distevo.data.table import Dataset, Table
+from distevo.data.table import Table
+from distevo.reading import ReadOptions, read_dataset
+from distevo.training.dataset import Dataset
 
 REPEATS = 30
 EVALUATORS: dict[FilterName, str] = {"cfs": "CfsSubsetEval", "cns": "ConsistencySubsetEval"}

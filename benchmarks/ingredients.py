@@ -15,13 +15,13 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from benchmarks.tables import markdown
-from distevo.data.reading import ReadOptions, read_dataset
-from distevo.data.splits import Split, Splitting
 from distevo.methods.auto import inputs, lessons, method
 from distevo.methods.auto.committee import FAMILIES, Tune
 from distevo.methods.base import Run
 from distevo.methods.record import columns_of
 from distevo.network.networks import PRODUCT
+from distevo.reading import ReadOptions, read_dataset
+from distevo.training.splits import Split, Splitting
 
 
 def only(keep):

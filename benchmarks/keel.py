@@ -20,12 +20,12 @@ from scipy.stats import gmean
 from threadpoolctl import threadpool_limits
 
 from benchmarks.tables import markdown
-from distevo.data.reading import ReadOptions, read_dataset
-from distevo.data.splits import Split, Splitting
 from distevo.methods.base import Run
-from distevo.methods.ea import Baseline
+from distevo.methods.ea import EA
+from distevo.reading import ReadOptions, read_dataset
 from distevo.runtime.rehearsal import rehearse, run_in_memory
 from distevo.runtime.scheduler import Graph
+from distevo.training.splits import Split, Splitting
 
 # neu, gen, and the most mean training loss that counts as no worse than KEEL's: its mean on
 # splits 0 to 11, plus two standard errors of a difference.
@@ -119,9 +119,9 @@ def measure(name, arguments):
     """Means over the splits."""
     neu, gen, limit = JOBS[name]
     dataset = read_dataset(arguments.data_dir / f"{name}.csv", ReadOptions(target="class"))
-    plain = Baseline(name="ea", neu=neu, gen=gen, stall=0, **dict(arguments.set))
+    plain = EA(name="ea", neu=neu, gen=gen, stall=0, **dict(arguments.set))
     refined = plain.changed(**REFINED)
-    rehearse([refined.miniature()])
+    rehearse([refined.minimal()])
     rows = []
     for repeat in range(arguments.splits):  # by turns, so that all see the same load
         split, row = Split(Splitting(), arguments.seed, repeat), {"limit": limit}

@@ -14,12 +14,12 @@ import numpy as np
 
 from benchmarks.keel import JOBS
 from distevo.compiled import kernel
-from distevo.data.reading import ReadOptions, read_dataset
-from distevo.data.splits import Split, Splitting
 from distevo.evolution.search import Search
-from distevo.methods.ea import Baseline
+from distevo.methods.ea import EA
 from distevo.network.lanes import LANES, load, multiply_add, total
 from distevo.network.loss import score_all
+from distevo.reading import ReadOptions, read_dataset
+from distevo.training.splits import Split, Splitting
 
 CHAINS, STEPS = 3, 3_000_000
 
@@ -50,7 +50,7 @@ if __name__ == "__main__":
     print(f"peak: {peak / 1e9:.0f} billion multiply-adds a second")
     for name, (neu, gen, _) in JOBS.items():
         dataset = read_dataset(Path(sys.argv[1], f"{name}.csv"), ReadOptions(target="class"))
-        method = Baseline(name="ea", neu=neu, gen=gen, stall=0)
+        method = EA(name="ea", neu=neu, gen=gen, stall=0)
         problem = method.problem(dataset, Split(Splitting(), 0))
         patterns = problem.patterns(problem.train)
         search = Search(method, 0, patterns, problem.n_outputs)

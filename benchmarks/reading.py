@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from distevo.data.reading import ReadOptions, read_dataset
+from distevo.reading import ReadOptions, read_dataset
 
 
 def write_table(path: Path, rows: int, columns: int, mixed: bool) -> None:

@@ -30,11 +30,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from distevo.data.reading import ReadOptions
-from distevo.data.splits import Splitting
-from distevo.data.table import Dataset, Table
+from distevo.data.table import Table
 from distevo.methods.record import Arrays, columns_of, named
 from distevo.methods.tsea import FirstStage
+from distevo.reading import ReadOptions
 from distevo.runtime import mpi
 from distevo.runtime.crew import Muster, launch
 from distevo.runtime.dispatch import dispatch
@@ -47,6 +46,8 @@ from distevo.store.writer import Writer
 from distevo.study.conduct import Books, Progress, graphs_in_order
 from distevo.study.design import Design
 from distevo.study.job import Job, Source, make_method
+from distevo.training.dataset import Dataset
+from distevo.training.splits import Splitting
 from tests.launching import command
 from tests.runtime.faults import around
 

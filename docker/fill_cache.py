@@ -11,11 +11,11 @@ from distevo.runtime.rehearsal import rehearse
 def miniatures() -> Iterator[Method]:
     for name, method in METHODS.items():
         default = method(name=name)
-        yield default.miniature()
+        yield default.minimal()
         for setting, field in method.model_fields.items():
             if get_origin(field.annotation) is Literal:
                 for choice in get_args(field.annotation):
-                    yield default.changed(**{setting: choice}).miniature()
+                    yield default.changed(**{setting: choice}).minimal()
 
 
 if __name__ == "__main__":

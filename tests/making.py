@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from distevo.data.splits import Split, Splitting
-from distevo.data.table import Dataset, Table
+from distevo.data.table import Table
 from distevo.methods.base import Milestone, Run
 from distevo.methods.record import model_of
 from distevo.network.networks import empty_networks
 from distevo.study.job import make_method
+from distevo.training.dataset import Dataset
+from distevo.training.splits import Split, Splitting
 
 
 def table_of(values, levels=None):

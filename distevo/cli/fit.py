@@ -14,10 +14,10 @@ from distevo.cli.run import carry_out, stop_on_signals
 from distevo.errors import InputError
 
 if TYPE_CHECKING:
-    from distevo.data.reading import ReadOptions
-    from distevo.data.table import Dataset
+    from distevo.reading import ReadOptions
     from distevo.runtime.crew import Muster
     from distevo.study.results import Study
+    from distevo.training.dataset import Dataset
 
 _log = logging.getLogger(__name__)
 
@@ -56,13 +56,13 @@ def fit(
     """Fit one model: score it on held-out rows, refit it on all rows, and print its formula."""
     stop = stop_on_signals()
 
-    from distevo.data.splits import Splitting
     from distevo.methods.catalogue import DEFAULT_METHOD
     from distevo.runtime.crew import launch
     from distevo.study.job import NOT_FILES
     from distevo.study.results import Study
     from distevo.study.single import method_with, refitting_design
     from distevo.study.validation import blaming
+    from distevo.training.splits import Splitting
 
     def master(muster: "Muster") -> int:
         given = {"effort": effort, "max_connections": max_connections, "ensemble": ensemble or None}

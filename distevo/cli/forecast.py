@@ -10,7 +10,7 @@ from distevo.cli.reading import reads_later_data
 from distevo.cli.tables import write_csv
 
 if TYPE_CHECKING:
-    from distevo.data.reading import ReadOptions
+    from distevo.reading import ReadOptions
 
 
 @reads_later_data

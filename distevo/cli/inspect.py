@@ -8,8 +8,8 @@ import typer
 from distevo.cli.reading import DataSource, reads_data
 
 if TYPE_CHECKING:
-    from distevo.data.reading import ReadOptions
-    from distevo.data.reading.survey import Survey
+    from distevo.reading import ReadOptions
+    from distevo.reading.survey import Survey
 
 
 @reads_data
@@ -19,14 +19,14 @@ def inspect(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show how a data file is read: its rows, target, classes, features and ignored columns."""
-    from distevo.data.reading.survey import survey
+    from distevo.reading.survey import survey
 
     summary = _summarise(survey(data, options))
     typer.echo(json.dumps(summary, indent=2) if as_json else _as_text(summary))
 
 
 def _summarise(found: "Survey") -> dict[str, Any]:
-    from distevo.data.reading.survey import cell_values
+    from distevo.reading.survey import cell_values
 
     features = []
     for name, levels in found.features.items():

@@ -11,7 +11,7 @@ from distevo.cli.tables import write_csv
 from distevo.errors import InputError
 
 if TYPE_CHECKING:
-    from distevo.data.reading import ReadOptions
+    from distevo.reading import ReadOptions
 
 
 @reads_later_data

@@ -10,7 +10,7 @@ import typer
 from distevo.errors import InputError
 
 if TYPE_CHECKING:
-    from distevo.data.reading import ReadOptions
+    from distevo.reading import ReadOptions
 
 DataSource = Annotated[
     str, typer.Argument(metavar="DATA", help="A data file, sklearn:NAME or openml:ID.")
@@ -52,7 +52,7 @@ def _lags(text: str) -> Any:
 def _read_options(given: dict[str, Any]) -> "ReadOptions":
     from pydantic import ValidationError
 
-    from distevo.data.reading import ReadOptions
+    from distevo.reading import ReadOptions
 
     given |= {name: _lags(given[name]) for name in given.keys() & {"lags", "input_lags"}}
     try:

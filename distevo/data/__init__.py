@@ -1,1 +1,1 @@
-"""From files to tables, and from tables to the inputs of a network."""
+"""Tables, their spellings and limits, feature filters, and the inputs of a network."""

@@ -1,19 +1,13 @@
-"""Parsed data: what every reader produces and every task consumes."""
+"""Parsed columns."""
 
-import hashlib
-import json
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from distevo.data.series import Series
-
 Values = NDArray[np.float64]
+Rows = NDArray[np.intp]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,50 +36,3 @@ class Table:
     def n_inputs(self) -> int:
         """The most inputs that a network can have: a nominal column gives one for each level."""
         return sum(1 if levels is None else len(levels) for levels in self.levels)
-
-
-@dataclass(frozen=True, eq=False)
-class Dataset:
-    """Features, and what is to be predicted for each row."""
-
-    features: Table
-    target: str
-    classes: tuple[str, ...]
-    """Empty for a regression."""
-    labels: NDArray[Any]
-    """Positions in `classes` as int32, or a regression's targets as float64."""
-    groups: NDArray[np.int32] | None = None
-    """Rows with the same number stay on one side of every split."""
-    n_given_test: int = 0
-    """This many rows at the end came from a separate test file."""
-    ignored: Mapping[str, str] = field(default_factory=dict)
-    """Why each column that is not a feature was left out."""
-    weights: Values | None = None
-    """How much each row counts in training. All are positive."""
-    series: "Series | None" = None
-    """The series whose windows the rows are, in order of time."""
-
-    @property
-    def n_outputs(self) -> int:
-        return max(1, len(self.classes) - 1)
-
-    @cached_property
-    def digest(self) -> str:
-        """A hash of the parsed content: the same however the file was named or saved."""
-        table = self.features
-        header: list[Any] = [
-            table.names,
-            table.levels,
-            self.target,
-            self.classes,
-            self.n_given_test,
-        ]
-        arrays = [*table.values, self.labels, self.groups, self.weights]
-        if series := self.series:
-            header += [series.season, series.horizon, series.trend]
-            arrays += list(series.variables.values)
-        digest = hashlib.sha256(json.dumps(header).encode())
-        for column in (array for array in arrays if array is not None):
-            # NaN and zero each have several bit patterns.
-            digest.update(np.where(np.isnan(column), np.nan, column + 0.0).data)
-        return digest.hexdigest()

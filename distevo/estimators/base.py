@@ -12,12 +12,12 @@ from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from distevo.data.reading import ReadOptions
-from distevo.data.table import Dataset
 from distevo.export import Format, to_sympy
 from distevo.methods.catalogue import DEFAULT_METHOD
+from distevo.reading import ReadOptions
 from distevo.study.results import exported
 from distevo.study.single import Fit, method_with
+from distevo.training.dataset import Dataset
 
 _SEEDS = 2**31
 

@@ -7,10 +7,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from distevo.data.calendar import Times
-from distevo.data.lagging import build_series
-from distevo.data.reading import ReadOptions
-from distevo.data.series import Lag, Series, Trend
 from distevo.data.table import Table
 from distevo.errors import InputError
 from distevo.estimators.base import EvoNet, plain
@@ -22,7 +18,12 @@ from distevo.estimators.tables import (
     numbers,
     training_table,
 )
+from distevo.forecasting.calendar import Times
+from distevo.forecasting.dataset import SeriesDataset
+from distevo.forecasting.lagging import build_series
+from distevo.forecasting.series import Lag, Series, Trend
 from distevo.methods.forecasting import DEFAULT_LEVEL, Calibration
+from distevo.reading import ReadOptions
 from distevo.study.forecast import forecast_table
 from distevo.study.validation import blaming
 
@@ -83,10 +84,10 @@ class EvoNetForecaster(EvoNet):
             options = ReadOptions(**{name: plain(getattr(self, name)) for name in settings})
         times, is_utc = _times(series.index)
         built = build_series(self._variables(series, X), times, options)
-        dataset = replace(built, calendar=built.calendar._replace(is_utc=is_utc)).dataset()
-        if times is not None and isinstance(name := series.index.name, str):
-            dataset = replace(dataset, ignored={name: "time"})
-        return self._search(dataset, options)
+        built = replace(built, calendar=built.calendar._replace(is_utc=is_utc))
+        name = series.index.name
+        ignored = {name: "time"} if times is not None and isinstance(name, str) else {}
+        return self._search(SeriesDataset.of(built, ignored), options)
 
     @staticmethod
     def _variables(series: pd.Series, X: Any) -> Table:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array
 
-from distevo.data.reading.spelling import BLANKS, NA_WORDS
+from distevo.data.spelling import BLANKS, NA_WORDS
 from distevo.data.table import Table, Values
 from distevo.errors import InputError
 
@@ -98,10 +98,10 @@ def _codes_as_in_a_file(words: list[str], levels: tuple[str, ...]) -> Values:
     """A word may be missing, unseen, or a level in another spelling, such as 1.0 for 1."""
     import pyarrow as pa
 
-    from distevo.data.reading import ReadOptions
-    from distevo.data.reading.categories import code
-    from distevo.data.reading.column import Column
-    from distevo.data.reading.sheet import Sheet
+    from distevo.reading import ReadOptions
+    from distevo.reading.categories import code
+    from distevo.reading.column import Column
+    from distevo.reading.sheet import Sheet
 
     sheet = Sheet("X", {"": pa.chunked_array([words], pa.string())}, np.arange(len(words)))
     return code(Column(sheet, "", ReadOptions()), levels)

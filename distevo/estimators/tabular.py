@@ -12,13 +12,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from distevo.data.limits import check_classes, check_size
-from distevo.data.reading import ReadOptions
-from distevo.data.reading.target import sort_classes
-from distevo.data.table import Dataset, Table, Values
+from distevo.data.table import Table, Values
 from distevo.errors import InputError
 from distevo.estimators.base import EvoNet
 from distevo.estimators.tables import as_frame, check_finite, later_table, training_table
+from distevo.reading import ReadOptions
+from distevo.reading.target import sort_classes
 from distevo.study.single import Fit
+from distevo.training.dataset import Dataset
 
 _ROWS_AT_ONCE = 2**13
 """Rows are turned into columns this many at a time, which stay in cache."""

@@ -13,7 +13,7 @@ from distevo.network.gradient import Tape, loss_and_gradient
 from distevo.network.lanes import load, total
 from distevo.network.loss import score
 from distevo.network.networks import Floats, Networks, member
-from distevo.network.patterns import Patterns
+from distevo.network.tiled import TiledSet
 
 _STEEPEST = 10.0
 """No weight's gradient counts for more, so that an outlier cannot make the descent diverge."""
@@ -24,7 +24,7 @@ UNMEASURED = -1
 class Descent(NamedTuple):
     learning_rate: float
     momentum: float
-    patterns: Patterns
+    tiled: TiledSet
     tape: Tape
     gradient: Networks
     """Room for one network's."""
@@ -50,11 +50,11 @@ def _move(
 
 @step
 def _epoch(network: Networks, velocity: Networks, descent: Descent) -> None:
-    patterns, gradient = descent.patterns, member(descent.gradient, 0)
+    tiled, gradient = descent.tiled, member(descent.gradient, 0)
     # By the first tile's weight, so that the few rows of the last do not each count for more.
-    share = 1 / max(total(load(patterns.weights, 0)), 1)
-    for tile in range(len(patterns.tiles)):
-        loss_and_gradient(network, patterns, tile, tile + 1, np.True_, descent.tape, gradient)
+    share = 1 / max(total(load(tiled.weights, 0)), 1)
+    for tile in range(len(tiled.tiles)):
+        loss_and_gradient(network, tiled, tile, tile + 1, np.True_, descent.tape, gradient)
         _move(network.hidden, velocity.hidden, gradient.hidden, share, descent)
         _move(network.output, velocity.output, gradient.output, share, descent)
 
@@ -71,7 +71,7 @@ def train_watched(
     trainee: Scored,
     velocity: Networks,
     descent: Descent,
-    judge: Patterns,
+    judge: TiledSet,
     measure: int,
     archive: Archive,
     losses: NDArray[np.float64],

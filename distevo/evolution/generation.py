@@ -21,7 +21,7 @@ from distevo.evolution.structural import mutate_structure, randomise, units_on
 from distevo.network.forward import Scratch
 from distevo.network.loss import score
 from distevo.network.networks import Networks, copy_network, member
-from distevo.network.patterns import Patterns
+from distevo.network.tiled import TiledSet
 
 LEAST_GAIN = 1e-7
 """A smaller gain in fitness counts as a stall."""
@@ -126,7 +126,7 @@ def _judge_steps(
 
 @step
 def _breed(
-    population: Scored, patterns: Patterns, key: np.uint64, rules: Rules, row: Any, work: Workspace
+    population: Scored, tiled: TiledSet, key: np.uint64, rules: Rules, row: Any, work: Workspace
 ) -> None:
     """Replace a ranked population by its children, and count the work in the history's `row`."""
     networks, scores = population
@@ -140,12 +140,12 @@ def _breed(
         work.stream[0] = subkey(structure_key, index)
         heat = temperature(scores.loss[index])
         mutate_structure(member(networks, index), rules.kind, heat, work.stream)
-    score(networks, restructured, patterns, work.scratch, scores)
+    score(networks, restructured, tiled, work.scratch, scores)
 
     for turn in range(1 + networks.kinds.shape[1] if rules.node_by_node else 1):
         count = _propose_steps(population, turn, subkey(key, 1 + 2 * turn), rules, row, work)
         trials = work.trials
-        score(trials.networks, work.pending[:count], patterns, work.scratch, trials.scores)
+        score(trials.networks, work.pending[:count], tiled, work.scratch, trials.scores)
         row.successes += _judge_steps(population, count, subkey(key, 2 + 2 * turn), rules, work)
         row.trials += count
     row.evaluations += len(restructured) + row.trials
@@ -190,7 +190,7 @@ def evolve(
     archive: Archive,
     history: NDArray[Any],
     generation: int,
-    patterns: Patterns,
+    tiled: TiledSet,
     rules: Rules,
     work: Workspace,
 ) -> int:
@@ -209,4 +209,4 @@ def evolve(
         generation += 1
         _open_row(history, generation)
         key = subkey(rules.key, generation)
-        _breed(population, patterns, key, rules, history[generation], work)
+        _breed(population, tiled, key, rules, history[generation], work)

@@ -10,7 +10,7 @@ from distevo.compiled import inline, kernel, step
 from distevo.network.gradient import Tape, loss_and_gradient, new_tape
 from distevo.network.lanes import LANES, aligned_zeros, load, multiply_add, repeat, store, total
 from distevo.network.networks import SIGMOID, Floats, Networks, member
-from distevo.network.patterns import Patterns
+from distevo.network.tiled import TiledSet
 
 _MEMORY = 10
 _CORNER = 0.02
@@ -35,7 +35,7 @@ class _Objective(NamedTuple):
     output_cells: NDArray[np.intp]
     is_penalised: Floats
     penalty: Penalty
-    patterns: Patterns
+    tiled: TiledSet
     tape: Tape
 
 
@@ -68,18 +68,16 @@ def _scatter(point: Floats, objective: _Objective) -> None:
 @step
 def _evaluate(point: Floats, slope: Floats, objective: _Objective) -> float:
     """The penalised loss at `point`. Its gradient goes into `slope`."""
-    networks, gradients, hidden_cells, output_cells, is_penalised, penalty, patterns, tape = (
-        objective
-    )
+    networks, gradients, hidden_cells, output_cells, is_penalised, penalty, tiled, tape = objective
     _scatter(point, objective)
     network, into = member(networks, 0), member(gradients, 0)
-    loss = loss_and_gradient(network, patterns, 0, len(patterns.tiles), np.False_, tape, into)
+    loss = loss_and_gradient(network, tiled, 0, len(tiled.tiles), np.False_, tape, into)
     weights, slopes, hidden, output = point.flat, slope.flat, into.hidden.flat, into.output.flat
     for index in range(len(hidden_cells)):
         slopes[index] = hidden[hidden_cells[index]]
     for index in range(len(output_cells)):
         slopes[len(hidden_cells) + index] = output[output_cells[index]]
-    share, cost = 1 / patterns.total_weight, 0.0
+    share, cost = 1 / tiled.total_weight, 0.0
     for index in range(len(is_penalised)):
         weight = np.float64(weights[index] * is_penalised[index])
         size = math.sqrt(weight * weight + _CORNER * _CORNER)
@@ -157,9 +155,7 @@ def free_cells(network: Networks) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]
     return hidden, output
 
 
-def refine(
-    network: Networks, patterns: Patterns, penalty: Penalty, n_steps: int
-) -> tuple[float, int]:
+def refine(network: Networks, tiled: TiledSet, penalty: Penalty, n_steps: int) -> tuple[float, int]:
     """Improve a batch of one in place. Returns its penalised loss, and how many times that took."""
     hidden_cells, output_cells = map(np.flatnonzero, free_cells(network))
     sources = np.concatenate(
@@ -170,5 +166,5 @@ def refine(
     vectors[0].reshape(-1)[: len(start)] = start
     gradients, is_penalised = network.astype(np.float32), (sources > 0).astype(np.float32)
     cells = hidden_cells, output_cells, is_penalised
-    objective = _Objective(network, gradients, *cells, penalty, patterns, new_tape(network))
+    objective = _Objective(network, gradients, *cells, penalty, tiled, new_tape(network))
     return _minimise(objective, vectors, n_steps)

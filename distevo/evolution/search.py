@@ -22,7 +22,7 @@ from distevo.evolution.settings import Settings
 from distevo.network.forward import new_scratch
 from distevo.network.loss import new_scores, score_all
 from distevo.network.networks import KINDS, empty_networks
-from distevo.network.patterns import Patterns
+from distevo.network.tiled import TiledSet
 
 CANDIDATES_PER_FOUNDER = 10
 WORK_BETWEEN_PAUSES = 200_000_000
@@ -36,10 +36,10 @@ def generation_cost(settings: Settings, n_rows: int, n_inputs: int, n_outputs: i
 
 
 class Search:
-    """Evolves one population on `patterns`, with all its random draws derived from `key`."""
+    """Evolves one population on `tiled`, with all its random draws derived from `key`."""
 
-    def __init__(self, settings: Settings, key: int, patterns: Patterns, n_outputs: int) -> None:
-        self._settings, self._patterns = settings, patterns
+    def __init__(self, settings: Settings, key: int, tiled: TiledSet, n_outputs: int) -> None:
+        self._settings, self._tiled = settings, tiled
         self._rules = Rules(
             np.uint64(key),
             KINDS[settings.unit],
@@ -47,9 +47,9 @@ class Search:
             settings.steps == "node",
             settings.acceptance == "keel",
         )
-        n_inputs = patterns.tiles.shape[1]
+        n_inputs = tiled.tiles.shape[1]
         self._shape = n_inputs, settings.neu, n_outputs
-        cost = generation_cost(settings, patterns.labels.size, n_inputs, n_outputs)
+        cost = generation_cost(settings, tiled.labels.size, n_inputs, n_outputs)
         self._stride = 1 if settings.refine else max(1, int(WORK_BETWEEN_PAUSES / cost))
         self._candidate_loss = np.zeros(0)
         self._history = np.zeros(settings.gen + 1, HISTORY)
@@ -102,16 +102,16 @@ class Search:
         """Returns how many of the generations were run."""
         self.archive, first = self.archive.with_room(self._settings.population), self._generation
         state = self.population, self.archive, self._history[: first + n_generations + 1], first
-        self._generation = evolve(*state, self._patterns, self._rules, work)
+        self._generation = evolve(*state, self._tiled, self._rules, work)
         return self._generation - first
 
     def _refine(self) -> None:
         networks, row = self.population.networks, self._history[self._generation]
         for index in range(networks.size):
             one = networks.take(slice(index, index + 1))
-            _, spent = refine(one, self._patterns, Penalty(), self._settings.refine)
+            _, spent = refine(one, self._tiled, Penalty(), self._settings.refine)
             row["evaluations"] += spent
-        self.population.scores.loss[:] = score_all(networks, self._patterns).loss
+        self.population.scores.loss[:] = score_all(networks, self._tiled).loss
 
     def _has_ended(self) -> bool:
         stalled = 0 < self._settings.stall <= self.history[-1]["stalled"]
@@ -123,7 +123,7 @@ class Search:
     def _draw(self, numbers: NDArray[np.intp]) -> Scored:
         networks = self.population.networks
         draw_networks(networks, numbers, self._rules, new_stream())
-        return Scored(networks, score_all(networks, self._patterns))
+        return Scored(networks, score_all(networks, self._tiled))
 
     def _try_candidates(self) -> None:
         """Score a population's worth of random networks. Only their losses are kept, as the best

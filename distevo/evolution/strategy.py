@@ -12,7 +12,7 @@ from distevo.network.complexity import complexity_of
 from distevo.network.forward import Scratch
 from distevo.network.loss import Scores, score
 from distevo.network.networks import OFF, SIGMOID, Floats, Networks, copy_network, member
-from distevo.network.patterns import Patterns
+from distevo.network.tiled import TiledSet
 
 # One draw decides a weight's fate: 24 bits for each of two chances, and 12 for a Laplace quantile.
 _CHANCES, _STEPS = 2**24, 2**12
@@ -105,7 +105,7 @@ def evolve_front(
     archive: Archive,
     history: NDArray[Any],
     generation: int,
-    patterns: Patterns,
+    tiled: TiledSet,
     measure: int,
     rates: Rates,
     key: np.uint64,
@@ -122,7 +122,7 @@ def evolve_front(
             copy_network(population.networks, index, children.networks, index)
             stream[0] = subkey(generation_key, index)
             mutate(member(children.networks, index), rates, stream)
-        score(children.networks, everyone, patterns, scratch, children.scores)
+        score(children.networks, everyone, tiled, scratch, children.scores)
         history[done].mean_connections = children.scores.complexity.mean()
         for index in range(len(everyone)):
             child = member(children.networks, index)

@@ -15,7 +15,7 @@ from distevo.network.gradient import Tape, loss_and_gradient, new_tape
 from distevo.network.lanes import LANES
 from distevo.network.model import softmax
 from distevo.network.networks import OFF, PRODUCT, SIGMOID, Floats, Networks, member
-from distevo.network.patterns import SQUARED, Patterns
+from distevo.network.tiled import SQUARED, TiledSet
 
 MOST_FOR_SURGERY = 500
 """Saliency needs a matrix with the square of this many entries. Larger networks are first cut
@@ -33,16 +33,16 @@ def _activations(network: Networks, tiles: Floats) -> Floats:
 
 
 def _sensitivities(
-    network: Networks, patterns: Patterns, random: np.random.Generator
+    network: Networks, tiled: TiledSet, random: np.random.Generator
 ) -> list[tuple[Floats, Floats]]:
     """For the units and for the outputs: how a row's loss curves in each node's sum, (nodes, rows),
     and the node's sources, (sources, rows). Their products make up the Gauss-Newton matrix."""
-    chosen = random.permutation(len(patterns.tiles))[:_CURVATURE_TILES]
-    tiles, weights = patterns.tiles[chosen], patterns.weights[chosen].ravel()
+    chosen = random.permutation(len(tiled.tiles))[:_CURVATURE_TILES]
+    tiles, weights = tiled.tiles[chosen], tiled.weights[chosen].ravel()
     inputs = tiles.transpose(1, 0, 2).reshape(tiles.shape[1], -1)
     units, ones = _activations(network, tiles), np.ones((1, len(weights)), np.float32)
     scale = np.sqrt(weights / weights.sum())
-    if patterns.loss == SQUARED:
+    if tiled.loss == SQUARED:
         at_outputs = np.sqrt(np.float32(2)) * scale[None]
     else:  # a random direction whose covariance is the softmax's curvature
         p = softmax(forward(network, tiles, len(weights))).T
@@ -84,11 +84,11 @@ def _operate(
 
 
 def _curvature(
-    network: Networks, patterns: Patterns, cells: list[Any], random: np.random.Generator
+    network: Networks, tiled: TiledSet, cells: list[Any], random: np.random.Generator
 ) -> NDArray[np.float64]:
     """The damped Gauss-Newton matrix of the weights at each layer's `cells`."""
     with np.errstate(all="ignore"):
-        layers = zip(_sensitivities(network, patterns, random), cells, strict=True)
+        layers = zip(_sensitivities(network, tiled, random), cells, strict=True)
         rows = [at[node] * sources[source] for (at, sources), (node, source) in layers]
         jacobian = np.vstack(rows)
         curvature = np.nan_to_num((jacobian @ jacobian.T).astype(float), posinf=0, neginf=0)
@@ -97,7 +97,7 @@ def _curvature(
 
 def prune(
     network: Networks,
-    patterns: Patterns,
+    tiled: TiledSet,
     count: int,
     random: np.random.Generator,
     noise: float = 0.0,
@@ -111,7 +111,7 @@ def prune(
         links = np.flatnonzero(~is_bias)
         weights[links[np.argsort(np.abs(weights[links]), kind="stable")[:count]]] = 0
     else:
-        inverse = np.linalg.inv(_curvature(network, patterns, cells, random)).astype(float)
+        inverse = np.linalg.inv(_curvature(network, tiled, cells, random)).astype(float)
         prices = np.where(is_bias, np.inf, np.exp(noise * random.standard_normal(len(weights))))
         _operate(weights, inverse, prices, count)
     hidden[cells[0]], output[cells[1]] = np.split(weights, [len(cells[0][0])])
@@ -128,34 +128,34 @@ def tidy(network: Networks) -> None:
     hidden[idle], outgoing[:, idle], kinds[idle] = 0, 0, OFF
 
 
-def remove_unit(network: Networks, unit: int, patterns: Patterns) -> None:
+def remove_unit(network: Networks, unit: int, tiled: TiledSet) -> None:
     """Leave the unit's mean in the outputs' biases."""
-    mean = _activations(network, patterns.tiles[:1])[unit].mean()
+    mean = _activations(network, tiled.tiles[:1])[unit].mean()
     network.output[0, :, 0] += mean * network.output[0, :, 1 + unit]
     network.output[0, :, 1 + unit] = 0
     tidy(network)
 
 
 @kernel
-def _gradient(network: Networks, patterns: Patterns, tape: Tape, into: Networks) -> None:
-    one, n_tiles = member(network, 0), len(patterns.tiles)
-    loss_and_gradient(one, patterns, 0, n_tiles, np.True_, tape, member(into, 0))
+def _gradient(network: Networks, tiled: TiledSet, tape: Tape, into: Networks) -> None:
+    one, n_tiles = member(network, 0), len(tiled.tiles)
+    loss_and_gradient(one, tiled, 0, n_tiles, np.True_, tape, member(into, 0))
 
 
-def gradient_of(network: Networks, patterns: Patterns) -> Networks:
+def gradient_of(network: Networks, tiled: TiledSet) -> Networks:
     """Of the summed loss, in absent links too."""
     gradient = network.astype(np.float32)
-    _gradient(network, patterns, new_tape(network), gradient)
+    _gradient(network, tiled, new_tape(network), gradient)
     return gradient
 
 
-def grow(network: Networks, patterns: Patterns, count: int, random: np.random.Generator) -> None:
+def grow(network: Networks, tiled: TiledSet, count: int, random: np.random.Generator) -> None:
     """Add `count` links, drawn from those that the loss most wants."""
-    gradient = gradient_of(network, patterns)
+    gradient = gradient_of(network, tiled)
     layers, gains = (network.hidden[0], network.output[0]), []
     with np.errstate(all="ignore"):
         for layer, slopes, (at, sources) in zip(
-            layers, gradient[:2], _sensitivities(network, patterns, random), strict=False
+            layers, gradient[:2], _sensitivities(network, tiled, random), strict=False
         ):
             gain = np.square(slopes[0]) / (np.square(at) @ np.square(sources).T + _DAMPING)
             gain[:, 0] = 0

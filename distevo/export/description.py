@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from distevo.data.encoding import Encoding, TargetScale
-from distevo.data.reading.spelling import BLANKS, NA_WORDS, readings
+from distevo.data.spelling import BLANKS, NA_WORDS, readings
 from distevo.network.model import Model
 from distevo.network.networks import OFF, PRODUCT
 

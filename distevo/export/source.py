@@ -9,7 +9,7 @@ from importlib.metadata import version
 
 import jinja2
 
-from distevo.data.reading.spelling import NO_NUMBER
+from distevo.data.spelling import NO_NUMBER
 from distevo.errors import InputError
 from distevo.export.description import Description
 from distevo.export.program import Call, Expression, Sum, program_of

@@ -7,8 +7,7 @@ from typing import Annotated, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from distevo.data.splits import Rows, Split
-from distevo.data.table import Dataset, Values
+from distevo.data.table import Rows, Values
 from distevo.evolution.archive import Scored, blank_like, new_archive, pack, unpack
 from distevo.evolution.backprop import UNMEASURED, Descent, train_watched
 from distevo.evolution.search import WORK_BETWEEN_PAUSES
@@ -21,6 +20,8 @@ from distevo.methods.record import Arrays, history_table, named
 from distevo.network.gradient import new_tape
 from distevo.network.loss import new_scores
 from distevo.network.networks import SIGMOID, Networks, empty_networks
+from distevo.training.dataset import Dataset
+from distevo.training.splits import Split
 
 Epochs = Annotated[int, Field(ge=1, le=1_000_000)]
 
@@ -60,7 +61,7 @@ class Backprop(Method, Objective):
     def memory(self, dataset: Dataset) -> int:
         return 4 * self.neu * (dataset.features.n_inputs + dataset.n_outputs)
 
-    def miniature(self) -> Self:
+    def minimal(self) -> Self:
         return type(self)(name=self.name, neu=1, epochs=1)
 
     def whole_networks(self, size: int, problem: Problem) -> Networks:
@@ -72,11 +73,11 @@ class Backprop(Method, Objective):
         return networks
 
     def descent(self, problem: Problem, shuffled_rows: Rows) -> Descent:
-        one, patterns = (
+        one, tiled = (
             self.whole_networks(1, problem),
             problem.patterns(shuffled_rows, smooth=True),
         )
-        return Descent(self.learning_rate, self.momentum, patterns, new_tape(one), one)
+        return Descent(self.learning_rate, self.momentum, tiled, new_tape(one), one)
 
 
 @dataclass(frozen=True, eq=False)

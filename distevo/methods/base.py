@@ -9,9 +9,9 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from distevo.data.splits import Split
-from distevo.data.table import Dataset
 from distevo.methods.record import Arrays
+from distevo.training.dataset import Dataset
+from distevo.training.splits import Split
 
 
 class Task(Protocol):
@@ -90,7 +90,7 @@ class Method(BaseModel):
         """Roughly, the bytes that one task's networks take."""
 
     @abstractmethod
-    def miniature(self) -> Self:
+    def minimal(self) -> Self:
         """A variant that calls the same kernels, and is done at once."""
 
     @property

@@ -3,24 +3,24 @@
 from distevo.methods.auto.method import Auto
 from distevo.methods.backprop import Backprop
 from distevo.methods.base import Method
-from distevo.methods.ea import Baseline
+from distevo.methods.baselines import BASELINES, Baseline
+from distevo.methods.ea import EA
 from distevo.methods.edd import Edd
 from distevo.methods.mpann import Mpann
 from distevo.methods.pareto import ParetoEs
-from distevo.methods.rivals import RIVALS, Rival
 from distevo.methods.tsea import Tsea
 from distevo.methods.tseafs import Tseafs
 
 METHODS: dict[str, type[Method]] = {
     "auto": Auto,
-    "ea": Baseline,
+    "ea": EA,
     "edd": Edd,
     "tsea": Tsea,
     "tseafs": Tseafs,
     "pareto-es": ParetoEs,
     "mpann": Mpann,
     "backprop": Backprop,
-    **dict.fromkeys(RIVALS, Rival),
+    **dict.fromkeys(BASELINES, Baseline),
 }
 
 DEFAULT_METHOD = "auto"

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from distevo.data.splits import Rows
-from distevo.data.table import Values
+from distevo.data.table import Rows, Values
 from distevo.evolution.archive import Scored
 from distevo.methods.forecasting import assess_forecasts
 from distevo.methods.metrics import assess_predictions

@@ -7,8 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 from pydantic import model_validator
 
-from distevo.data.splits import Rows, Split
-from distevo.data.table import Dataset
+from distevo.data.table import Rows
 from distevo.evolution.archive import unpack
 from distevo.evolution.search import CANDIDATES_PER_FOUNDER, Search, generation_cost
 from distevo.evolution.settings import Settings
@@ -17,12 +16,14 @@ from distevo.methods.conclusion import conclude
 from distevo.methods.objective import Objective
 from distevo.methods.problem import Problem
 from distevo.methods.record import Arrays, history_table, named
+from distevo.training.dataset import Dataset
+from distevo.training.splits import Split
 
 _SERIES_VALIDATION = 0.25
 """A forecast's intervals need held-out errors."""
 
 
-class Baseline(Method, Settings, Objective):
+class EA(Method, Settings, Objective):
     shown: ClassVar[tuple[str, ...]] = ("neu", "gen", "alpha2")
 
     @model_validator(mode="after")
@@ -56,7 +57,7 @@ class Baseline(Method, Settings, Objective):
             4 * self.population * (self.neu + 1) * (dataset.features.n_inputs + dataset.n_outputs)
         )
 
-    def miniature(self) -> Self:
+    def minimal(self) -> Self:
         return type(self)(
             name=self.name, population=4, gen=1, neu=1, refine=min(1, self.refine), vary={}
         )
@@ -67,7 +68,7 @@ class Evolve:
     """Evolve one population, and conclude the run with its archive."""
 
     run: Run
-    method: Baseline
+    method: EA
     stage: str = "main"
     columns: Rows | None = None
     """The features to use, if not all."""

@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
-from distevo.methods.ea import Baseline
+from distevo.methods.ea import EA
 
 
-class Edd(Baseline):
+class Edd(EA):
     @property
     def grid(self) -> dict[str, list[Any]]:
         if self.vary is not None:

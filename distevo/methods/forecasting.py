@@ -8,10 +8,9 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from distevo.data.encoding import NO_ANCHOR, absolute, relative
-from distevo.data.series import TARGET, Series
-from distevo.data.splits import Rows
-from distevo.data.table import Table, Values
+from distevo.data.table import Rows, Table, Values
 from distevo.errors import InputError
+from distevo.forecasting.series import TARGET, Series
 from distevo.methods.problem import Problem
 from distevo.methods.record import Arrays, named
 from distevo.network.model import Model

@@ -6,9 +6,9 @@ These equal scikit-learn's metrics, whose input checks alone outlast a small tas
 import numpy as np
 from numpy.typing import NDArray
 
-from distevo.data.table import Dataset
 from distevo.methods.record import Arrays, named
 from distevo.network.networks import Floats
+from distevo.training.dataset import Dataset
 
 
 def _area_under_roc(scores: Floats, is_positive: NDArray[np.bool_]) -> float:

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from distevo.data.table import Dataset
 from distevo.evolution.archive import Scored, blank_like, join, non_dominated, pack, unpack
 from distevo.evolution.backprop import train_all
 from distevo.evolution.settings import Gen
@@ -21,7 +20,8 @@ from distevo.methods.problem import Problem
 from distevo.methods.record import Arrays, history_table, named
 from distevo.network.loss import Scores, score_all
 from distevo.network.networks import OFF, SIGMOID, Floats, Networks
-from distevo.network.patterns import Patterns
+from distevo.network.tiled import TiledSet
+from distevo.training.dataset import Dataset
 
 _PARENTS = 3
 _MARKED = 0.2
@@ -52,13 +52,13 @@ class Mpann(Backprop):
     def memory(self, dataset: Dataset) -> int:
         return 8 * self.population * super().memory(dataset)
 
-    def miniature(self) -> Self:
+    def minimal(self) -> Self:
         return type(self)(name=self.name, neu=1, epochs=1, gen=1, population=4)
 
 
-def _scored(networks: Networks, patterns: Patterns) -> Scored:
+def _scored(networks: Networks, tiled: TiledSet) -> Scored:
     hidden = (networks.kinds != OFF).sum(axis=1).astype(np.float64)
-    return Scored(networks, Scores(score_all(networks, patterns).loss, hidden))
+    return Scored(networks, Scores(score_all(networks, tiled).loss, hidden))
 
 
 def _switch(networks: Networks, is_on: NDArray[Any], random: np.random.Generator) -> None:
@@ -123,7 +123,7 @@ class Memetic:
             problem, archive.networks, archive.scores.complexity
         ) | history | totals
 
-    def _begin(self, problem: Problem, training: Patterns) -> Arrays:
+    def _begin(self, problem: Problem, training: TiledSet) -> Arrays:
         random = np.random.default_rng([self.run.key(self.stage), 0])
         networks = self.method.whole_networks(self.method.population, problem)
         for weights in (networks.hidden, networks.output):

@@ -12,17 +12,17 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from distevo.errors import InputError
-from distevo.network import patterns
+from distevo.network import tiled
 
 CLASSIFICATION_LOSS, REGRESSION_LOSS = "cross-entropy", "mse"
 
 LOSSES = {
-    CLASSIFICATION_LOSS: (patterns.CROSS_ENTROPY, 0),
-    REGRESSION_LOSS: (patterns.SQUARED, 2),
-    "mae": (patterns.ABSOLUTE, 1),
-    "huber": (patterns.HUBER, 2),
-    "quantile": (patterns.QUANTILE, 1),
-    "directional": (patterns.DIRECTIONAL, 0),
+    CLASSIFICATION_LOSS: (tiled.CROSS_ENTROPY, 0),
+    REGRESSION_LOSS: (tiled.SQUARED, 2),
+    "mae": (tiled.ABSOLUTE, 1),
+    "huber": (tiled.HUBER, 2),
+    "quantile": (tiled.QUANTILE, 1),
+    "directional": (tiled.DIRECTIONAL, 0),
 }
 """Each loss's kind, and the power of the target's unit that it is measured in."""
 ROBUST_LOSSES = ("mae", "huber", "quantile")

@@ -7,8 +7,7 @@ from typing import Annotated, ClassVar, Self
 import numpy as np
 from pydantic import Field
 
-from distevo.data.splits import Rows
-from distevo.data.table import Dataset
+from distevo.data.table import Rows
 from distevo.evolution.archive import Scored, join, new_archive, pack, unpack
 from distevo.evolution.backprop import UNMEASURED
 from distevo.evolution.search import WORK_BETWEEN_PAUSES
@@ -23,7 +22,8 @@ from distevo.network.complexity import MEASURES, Complexity, complexities
 from distevo.network.forward import new_scratch
 from distevo.network.loss import Scores, score_all
 from distevo.network.networks import Networks
-from distevo.network.patterns import Patterns
+from distevo.network.tiled import TiledSet
+from distevo.training.dataset import Dataset
 
 Chance = Annotated[float, Field(ge=0, le=1)]
 
@@ -95,8 +95,8 @@ class ParetoEs(Backprop):
         latest = history_table("main", generations, evaluations=evaluations, **columns)
         return stacked("history", [state, latest])
 
-    def scored(self, networks: Networks, patterns: Patterns) -> Scored:
-        loss = score_all(networks, patterns).loss
+    def scored(self, networks: Networks, tiled: TiledSet) -> Scored:
+        loss = score_all(networks, tiled).loss
         return Scored(networks, Scores(loss, complexities(networks, MEASURES[self.complexity])))
 
     def cost(self, dataset: Dataset) -> float:
@@ -107,7 +107,7 @@ class ParetoEs(Backprop):
     def memory(self, dataset: Dataset) -> int:
         return 3 * self.population * self.islands * super().memory(dataset)
 
-    def miniature(self) -> Self:
+    def minimal(self) -> Self:
         return type(self)(name=self.name, neu=1, epochs=1, gen=1, population=2)
 
 
@@ -146,15 +146,15 @@ class Island:
     ) -> tuple[bool, Arrays]:
         method, key = self.method, self.run.key(f"island{self.number}")
         problem = method.problem(dataset, self.run.split)
-        patterns, should_pause = problem.patterns(problem.train), problem.guarded(should_pause)
-        state = state or self._begin(patterns, key)
+        tiled, should_pause = problem.patterns(problem.train), problem.guarded(should_pause)
+        state = state or self._begin(tiled, key)
         population = unpack("population", state).copy()
         children, archive = population.copy(), new_archive(unpack("archive", state), 0)
         course, done = np.zeros(len(self.generations), HISTORY), len(state["course"])
         course[:done] = state["course"]
         rates = Rates(method.gamma, method.p_mut, method.p_w, method.p_u)
         fixed = (
-            patterns,
+            tiled,
             MEASURES[method.complexity],
             rates,
             np.uint64(key),
@@ -174,14 +174,14 @@ class Island:
         course["best_loss"] *= problem.loss_unit
         return True, arrays | {"course": course, "generations": np.array(self.generations)}
 
-    def _begin(self, patterns: Patterns, key: int) -> Arrays:
+    def _begin(self, tiled: TiledSet, key: int) -> Arrays:
         population, archive = self.start, self.archive
         if self.generations.start == 1:  # lines 3 and 4
             random = np.random.default_rng(key)
             networks = self.start.networks.take(np.zeros(self.method.population, int))
             for weights in (networks.hidden, networks.output):
                 weights += random.standard_normal(weights.shape, np.float32)
-            population = self.method.scored(networks, patterns)
+            population = self.method.scored(networks, tiled)
             archive = join([archive, population]).front()
         return (
             pack("population", population)

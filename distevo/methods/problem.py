@@ -16,23 +16,24 @@ from distevo.data.encoding import (
     fit_target,
     relative,
 )
-from distevo.data.series import TARGET
-from distevo.data.splits import Rows, Split
-from distevo.data.table import Dataset, Values
-from distevo.data.trend import choose_anchoring, rounding_of
+from distevo.data.table import Rows, Values
 from distevo.errors import InputError
+from distevo.forecasting.series import TARGET
+from distevo.forecasting.trend import choose_anchoring, rounding_of
 from distevo.methods.objective import LOSSES, ROBUST_LOSSES, Objective, UserLoss
 from distevo.network.model import Model, softmax, tile_rows
 from distevo.network.networks import Floats, Networks
-from distevo.network.patterns import (
+from distevo.network.tiled import (
     CALLBACK,
     DIRECTIONAL,
     QUANTILE,
     Callback,
-    Patterns,
+    TiledSet,
     in_tiles,
-    new_patterns,
+    new_tiled_set,
 )
+from distevo.training.dataset import Dataset
+from distevo.training.splits import Split
 
 _OUTLYING = 10
 _FURTHEST = 100
@@ -131,7 +132,7 @@ class Problem:
             )
         return self.target.to_outputs(labels, self.target.anchors(self.dataset.features, rows))
 
-    def patterns(self, rows: Rows, dtype: DTypeLike = np.float32, smooth: bool = False) -> Patterns:
+    def patterns(self, rows: Rows, dtype: DTypeLike = np.float32, smooth: bool = False) -> TiledSet:
         """`rows` under the run's loss. With `smooth`, one that has no gradient gives way to the
         default loss."""
         loss = self.loss
@@ -145,15 +146,15 @@ class Problem:
         labels = self.labels(rows)
         if loss in ROBUST_LOSSES and dtype == np.float32:  # else one error hides the search's gains
             labels = np.clip(labels, -_FURTHEST, _FURTHEST)
-        patterns = new_patterns(tiles, labels, kind, parameter, shares)
+        tiled = new_tiled_set(tiles, labels, kind, parameter, shares)
         if isinstance(loss, UserLoss):
             function, unit = self._user_loss(rows), self.loss_unit
-            callback = Callback(lambda f: function(f) / unit, patterns, self.n_outputs, len(rows))
+            callback = Callback(lambda f: function(f) / unit, tiled, self.n_outputs, len(rows))
             self._callbacks.append(callback)
-            return callback.patterns
+            return callback.tiled
         if kind == DIRECTIONAL:
-            return patterns._replace(references=in_tiles(self._no_change(rows), tiles))
-        return patterns
+            return tiled._replace(references=in_tiles(self._no_change(rows), tiles))
+        return tiled
 
     def guarded(self, should_pause: Callable[[], bool]) -> Callable[[], bool]:
         """`should_pause`, which also raises what a user's loss has raised inside a kernel."""

@@ -5,13 +5,13 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from distevo.data.table import Dataset
 from distevo.evolution.archive import join, pack, unpack
 from distevo.evolution.search import Search
 from distevo.methods.base import Plan, Run
-from distevo.methods.ea import Baseline, Evolve
+from distevo.methods.ea import EA, Evolve
 from distevo.methods.problem import Problem
 from distevo.methods.record import Arrays, stacked
+from distevo.training.dataset import Dataset
 
 
 class FirstStage(Evolve):
@@ -23,7 +23,7 @@ class FirstStage(Evolve):
         return pack("population", better_half) | pack("archive", search.archive.members)
 
 
-class Tsea(Baseline):
+class Tsea(EA):
     @property
     def n_tasks(self) -> int:
         return len(self._stages())
@@ -53,9 +53,9 @@ class Tsea(Baseline):
         return record | stacked("history", [*firsts, record])
 
     def cost(self, dataset: Dataset) -> float:
-        return sum(Baseline.cost(stage, dataset) for stage in self._stages())
+        return sum(EA.cost(stage, dataset) for stage in self._stages())
 
-    def _stages(self) -> list[Baseline]:
+    def _stages(self) -> list[EA]:
         brief = {"gen": math.ceil(self.gen / 10), "stall": 0}
         wider = {"neu": self.neu + 1}
         return [self.model_copy(update=update) for update in (brief, brief | wider, wider)]

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from distevo.data.filters import FilterName, select_columns
-from distevo.data.splits import Split
-from distevo.data.table import Dataset
 from distevo.errors import InputError
 from distevo.methods.base import Plan, Run
 from distevo.methods.record import Arrays
 from distevo.methods.tsea import Tsea
+from distevo.training.dataset import Dataset
+from distevo.training.splits import Split
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from distevo.network.forward import Scratch, list_links, new_scratch
 from distevo.network.lanes import LANES, aligned_zeros, load, multiply_add, repeat, store, total
 from distevo.network.loss import BLOCK, add_tile, block_total
 from distevo.network.networks import OFF, PRODUCT, Floats, Networks
-from distevo.network.patterns import Patterns
+from distevo.network.tiled import TiledSet
 
 
 class Tape(NamedTuple):
@@ -92,7 +92,7 @@ def _accumulate(
 @step
 def loss_and_gradient(
     network: Networks,
-    patterns: Patterns,
+    tiled: TiledSet,
     start: int,
     stop: int,
     absent_too: np.bool_,
@@ -105,7 +105,7 @@ def loss_and_gradient(
     That is for the links that are present, unless `absent_too`, and for all biases that a unit of
     its kind can have.
     """
-    tiles = patterns.tiles
+    tiles = tiled.tiles
     into.hidden[:] = 0
     into.output[:] = 0
     list_links(network, tape.scratch)
@@ -114,8 +114,8 @@ def loss_and_gradient(
         last = min(first + BLOCK, stop)
         terms, factors = repeat(0.0, tiles), repeat(1.0, tiles)
         for tile in range(first, last):
-            terms, factors = add_tile(network, patterns, tile, tape.scratch, terms, factors, True)
-            _record(network, patterns.weights, tile, tile - first, tape)
+            terms, factors = add_tile(network, tiled, tile, tape.scratch, terms, factors, True)
+            _record(network, tiled.weights, tile, tile - first, tape)
         loss += block_total(terms, factors)
         _accumulate(network, tiles[first:last], tape, absent_too, into)
     return loss

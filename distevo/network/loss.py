@@ -33,7 +33,7 @@ from distevo.network.lanes import (
     where_less,
 )
 from distevo.network.networks import Networks, member
-from distevo.network.patterns import (
+from distevo.network.tiled import (
     CALLBACK,
     DIRECTIONAL,
     HUBER,
@@ -41,7 +41,7 @@ from distevo.network.patterns import (
     SOFT_CROSS_ENTROPY,
     SQUARED,
     WEIGHTED_CROSS_ENTROPY,
-    Patterns,
+    TiledSet,
     call_back,
 )
 
@@ -74,22 +74,22 @@ def _decay(x: Lanes) -> Lanes:
 
 
 @inline
-def _truth(patterns: Patterns, tile: int, node: int, n_outputs: int) -> Lanes:
+def _truth(tiled: TiledSet, tile: int, node: int, n_outputs: int) -> Lanes:
     """The probability that the class of output `node` should have."""
-    if patterns.loss == SOFT_CROSS_ENTROPY:
-        return load(patterns.references, tile * n_outputs + node)
-    return where_equal(load(patterns.labels, tile), node, 1.0, 0.0)
+    if tiled.loss == SOFT_CROSS_ENTROPY:
+        return load(tiled.references, tile * n_outputs + node)
+    return where_equal(load(tiled.labels, tile), node, 1.0, 0.0)
 
 
 @inline
 def _softmax(
-    network: Networks, patterns: Patterns, tile: int, scratch: Scratch, with_slopes: bool
+    network: Networks, tiled: TiledSet, tile: int, scratch: Scratch, with_slopes: bool
 ) -> tuple[Lanes, Lanes]:
     """A row's loss is `shortfall + log(denominator)`, with outputs taken from the largest."""
-    inputs, n_outputs = patterns.tiles[tile], len(network.output)
+    inputs, n_outputs = tiled.tiles[tile], len(network.output)
     if n_outputs == 1:  # the larger of the two terms is exp(0)
         output = output_of(network, 0, inputs, scratch)
-        shortfall = maximum(output, 0.0) - output * _truth(patterns, tile, 0, 1)
+        shortfall = maximum(output, 0.0) - output * _truth(tiled, tile, 0, 1)
         smaller = _decay(minimum(output, 0.0 - output))
         denominator = smaller + 1.0
         if with_slopes:
@@ -101,7 +101,7 @@ def _softmax(
             store(scratch.outputs, node, output)
             largest = maximum(largest, output)
             of_true_class = multiply_add(
-                output, _truth(patterns, tile, node, n_outputs), of_true_class
+                output, _truth(tiled, tile, node, n_outputs), of_true_class
             )
         shortfall, denominator = largest - of_true_class, _decay(0.0 - largest)
         for node in range(n_outputs):
@@ -113,26 +113,26 @@ def _softmax(
         share = 1.0 / denominator
         for node in range(n_outputs):
             probability = load(scratch.outputs, node) * share
-            store(scratch.outputs, node, probability - _truth(patterns, tile, node, n_outputs))
+            store(scratch.outputs, node, probability - _truth(tiled, tile, node, n_outputs))
     return shortfall, denominator
 
 
 @inline
-def _regression(output: Lanes, patterns: Patterns, tile: int) -> tuple[Lanes, Lanes]:
+def _regression(output: Lanes, tiled: TiledSet, tile: int) -> tuple[Lanes, Lanes]:
     """A row's loss, and its slope in the output."""
-    labels = load(patterns.labels, tile)
+    labels = load(tiled.labels, tile)
     error = minimum(maximum(output - labels, -_WORST_ERROR), _WORST_ERROR)
-    if patterns.loss == SQUARED:
+    if tiled.loss == SQUARED:
         return error * error, error + error
-    if patterns.loss == HUBER:
-        slope = minimum(maximum(error, -patterns.parameter), patterns.parameter)
+    if tiled.loss == HUBER:
+        slope = minimum(maximum(error, -tiled.parameter), tiled.parameter)
         return slope * (error - slope * 0.5), slope
-    if patterns.loss == QUANTILE:
-        slope = where_less(error, 0.0, -patterns.parameter, 1 - patterns.parameter)
+    if tiled.loss == QUANTILE:
+        slope = where_less(error, 0.0, -tiled.parameter, 1 - tiled.parameter)
         return slope * error, slope
     sign = where_less(error, 0.0, -1.0, 1.0)
-    if patterns.loss == DIRECTIONAL:
-        reference = load(patterns.references, tile)
+    if tiled.loss == DIRECTIONAL:
+        reference = load(tiled.references, tile)
         missed = where_less((output - reference) * (labels - reference), 0.0, 1.0, 0.0)
         slope = sign * DIRECTIONAL_ERROR_WEIGHT
         return missed + slope * error, slope
@@ -142,7 +142,7 @@ def _regression(output: Lanes, patterns: Patterns, tile: int) -> tuple[Lanes, La
 @inline
 def add_tile(
     network: Networks,
-    patterns: Patterns,
+    tiled: TiledSet,
     tile: int,
     scratch: Scratch,
     terms: Lanes,
@@ -153,17 +153,17 @@ def add_tile(
 
     With slopes, the unweighted slope of the loss in each output is left in `scratch.outputs`.
     """
-    inputs = patterns.tiles[tile]
+    inputs = tiled.tiles[tile]
     activate_units(network, inputs, scratch)
-    weights = load(patterns.weights, tile)
-    if patterns.loss <= WEIGHTED_CROSS_ENTROPY:
-        loss, denominator = _softmax(network, patterns, tile, scratch, with_slopes)
-        if patterns.loss < WEIGHTED_CROSS_ENTROPY:
+    weights = load(tiled.weights, tile)
+    if tiled.loss <= WEIGHTED_CROSS_ENTROPY:
+        loss, denominator = _softmax(network, tiled, tile, scratch, with_slopes)
+        if tiled.loss < WEIGHTED_CROSS_ENTROPY:
             factors = where_equal(weights, 0.0, factors, factors * denominator)
         else:
             loss = loss + log(denominator)
     else:
-        loss, slope = _regression(output_of(network, 0, inputs, scratch), patterns, tile)
+        loss, slope = _regression(output_of(network, 0, inputs, scratch), tiled, tile)
         if with_slopes:
             store(scratch.outputs, 0, slope)
     return terms + weights * loss, factors
@@ -177,24 +177,24 @@ def block_total(terms: Lanes, factors: Lanes) -> float:
 
 @step
 def score(
-    networks: Networks, which: NDArray[np.intp], patterns: Patterns, scratch: Scratch, into: Scores
+    networks: Networks, which: NDArray[np.intp], tiled: TiledSet, scratch: Scratch, into: Scores
 ) -> None:
     """Write the mean loss of the networks `which`, with their connections as complexity."""
-    tiles = patterns.tiles
+    tiles = tiled.tiles
     for index in which:
         into.loss[index] = 0
-        if patterns.loss == CALLBACK:
-            write_outputs(member(networks, index), tiles, scratch, patterns.outputs)
+        if tiled.loss == CALLBACK:
+            write_outputs(member(networks, index), tiles, scratch, tiled.outputs)
             into.complexity[index] = list_links(member(networks, index), scratch)
-            into.loss[index] = call_back(patterns.callback)
-    for first in range(0, 0 if patterns.loss == CALLBACK else len(tiles), BLOCK):
+            into.loss[index] = call_back(tiled.callback)
+    for first in range(0, 0 if tiled.loss == CALLBACK else len(tiles), BLOCK):
         for index in which:
             network = member(networks, index)
             into.complexity[index] = list_links(network, scratch)
             terms, factors = repeat(0.0, tiles), repeat(1.0, tiles)
             for tile in range(first, min(first + BLOCK, len(tiles))):
-                terms, factors = add_tile(network, patterns, tile, scratch, terms, factors, False)
-            into.loss[index] += block_total(terms, factors) / patterns.total_weight
+                terms, factors = add_tile(network, tiled, tile, scratch, terms, factors, False)
+            into.loss[index] += block_total(terms, factors) / tiled.total_weight
     for index in which:
         if not abs(into.loss[index]) <= WORST_LOSS:
             into.loss[index] = WORST_LOSS
@@ -202,12 +202,12 @@ def score(
 
 @kernel
 def _score(
-    networks: Networks, which: NDArray[np.intp], patterns: Patterns, scratch: Scratch, into: Scores
+    networks: Networks, which: NDArray[np.intp], tiled: TiledSet, scratch: Scratch, into: Scores
 ) -> None:
-    score(networks, which, patterns, scratch, into)
+    score(networks, which, tiled, scratch, into)
 
 
-def score_all(networks: Networks, patterns: Patterns) -> Scores:
+def score_all(networks: Networks, tiled: TiledSet) -> Scores:
     scores = new_scores(networks.size)
-    _score(networks, np.arange(networks.size), patterns, new_scratch(networks), scores)
+    _score(networks, np.arange(networks.size), tiled, new_scratch(networks), scores)
     return scores

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from distevo.data.encoding import NO_ANCHOR, Encoding, TargetScale, encode
-from distevo.data.splits import Rows
-from distevo.data.table import Table, Values
+from distevo.data.table import Rows, Table, Values
 from distevo.network.forward import forward
 from distevo.network.lanes import LANES, aligned_zeros
 from distevo.network.networks import Floats, Networks

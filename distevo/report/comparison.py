@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from distevo.data.table import Values
-from distevo.methods.rivals import ABSENT
+from distevo.methods.baselines import ABSENT
 from distevo.report import statistics
 from distevo.report.evidence import Evidence
 from distevo.report.statistics import ALPHA, FEWEST_DATA_SETS, FEWEST_SPLITS, settled

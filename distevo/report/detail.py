@@ -10,9 +10,9 @@ from distevo.data.encoding import NO_ANCHOR
 from distevo.data.table import Values
 from distevo.errors import InputError
 from distevo.export.description import describe
+from distevo.methods.baselines import ABSENT
 from distevo.methods.forecasting import DEFAULT_LEVEL, bounds
 from distevo.methods.record import Arrays
-from distevo.methods.rivals import ABSENT
 from distevo.report.evidence import Evidence
 from distevo.report.exhibits import COUNT, Chart, Exhibit, Formula, Table
 from distevo.report.figures import models, network

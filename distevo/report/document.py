@@ -15,9 +15,9 @@ import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
-from distevo.data.reading.spelling import listing
+from distevo.data.spelling import listing
 from distevo.errors import InputError
-from distevo.methods.rivals import ABSENT
+from distevo.methods.baselines import ABSENT
 from distevo.report import overview
 from distevo.report.comparison import Across, Within
 from distevo.report.detail import detail

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from distevo.data.reading.spelling import listing
+from distevo.data.spelling import listing
 from distevo.errors import InputError
+from distevo.methods.baselines import ABSENT
 from distevo.methods.record import Arrays
-from distevo.methods.rivals import ABSENT
 from distevo.report.subject import ACCURACY, KEYS, RMSE, UNPAIRED, Subject
 from distevo.study.results import Study
 

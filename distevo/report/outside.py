@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from distevo.data.reading import ReadOptions
-from distevo.data.reading.column import Column
-from distevo.data.reading.layout import Known
-from distevo.data.reading.sheet import match_names
-from distevo.data.reading.sources import load_sheet
-from distevo.data.reading.spelling import listing
+from distevo.data.spelling import listing
 from distevo.data.table import Values
 from distevo.errors import InputError
+from distevo.reading import ReadOptions
+from distevo.reading.column import Column
+from distevo.reading.layout import Known
+from distevo.reading.sheet import match_names
+from distevo.reading.sources import load_sheet
 from distevo.report.subject import ACCURACY, KEYS, RMSE, UNPAIRED, Subject
 
 _NAMES = (*KEYS, ACCURACY.column, RMSE.column)

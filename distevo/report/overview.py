@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from distevo.methods.rivals import ABSENT
+from distevo.methods.baselines import ABSENT
 from distevo.report.comparison import Across
 from distevo.report.evidence import Evidence
 from distevo.report.exhibits import COUNT, Chart, Exhibit, Section, Table

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from distevo.data.reading.spelling import listing
+from distevo.data.spelling import listing
 from distevo.report.comparison import Across, Within
 from distevo.report.exhibits import number
 from distevo.report.statistics import ALPHA, settled

@@ -12,13 +12,14 @@ import llvmlite.binding
 import numpy as np
 from numba.core import event
 
-from distevo.data.splits import Split, Splitting
-from distevo.data.table import Dataset, Table
+from distevo.data.table import Table
 from distevo.methods.base import Method, Run
-from distevo.methods.ea import Baseline
+from distevo.methods.ea import EA
 from distevo.methods.record import Arrays
 from distevo.runtime.dispatch import dispatch, local_slots
 from distevo.runtime.scheduler import Checkpoint, Graph, Scheduler
+from distevo.training.dataset import Dataset
+from distevo.training.splits import Split, Splitting
 
 _log = logging.getLogger(__name__)
 
@@ -93,8 +94,8 @@ def rehearse(miniatures: Iterable[Method]) -> None:
 
 def seconds_per_cost() -> float:
     """How long this machine takes for one unit of `Method.cost`."""
-    method, dataset = Baseline(name="ea", stall=0), _toy_dataset(1000)
-    rehearse([method.miniature()])
+    method, dataset = EA(name="ea", stall=0), _toy_dataset(1000)
+    rehearse([method.minimal()])
     start = time.process_time()
     _perform([method], dataset)
     return (time.process_time() - start) / method.cost(dataset)

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distevo.data.table import Dataset
 from distevo.methods.base import Task
 from distevo.methods.record import Arrays, columns_of, named
+from distevo.training.dataset import Dataset
 
 MOST_CACHED_BYTES = 2**30
 

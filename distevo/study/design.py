@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from distevo.data.reading import read_dataset
-from distevo.data.splits import Split, Splitting
-from distevo.data.table import Dataset
 from distevo.errors import InputError
 from distevo.methods.base import Method, Run
+from distevo.reading import read_dataset
 from distevo.runtime.scheduler import Graph
 from distevo.study.job import Job, Source
 from distevo.study.validation import blaming
+from distevo.training.dataset import Dataset
+from distevo.training.splits import Split, Splitting
 
 MAX_TASK_BYTES = 4 * 2**30
 
@@ -93,7 +93,7 @@ class Design:
             yield from cell.graphs()
 
     def miniatures(self) -> list[Method]:
-        tiny = (cell.method.miniature() for cell in self.cells.values() if cell.n_to_do)
+        tiny = (cell.method.minimal() for cell in self.cells.values() if cell.n_to_do)
         return list({json.dumps(method.settings): method for method in tiny}.values())
 
     def conflict_with(self, stored: Mapping[str, Any]) -> str | None:

@@ -5,10 +5,10 @@ import logging
 import numpy as np
 import pandas as pd
 
-from distevo.data.calendar import Steps
-from distevo.data.series import MAX_HORIZON, TARGET, Series
 from distevo.data.table import Values
 from distevo.errors import InputError
+from distevo.forecasting.calendar import Steps
+from distevo.forecasting.series import MAX_HORIZON, TARGET, Series
 from distevo.methods.forecasting import DEFAULT_LEVEL, Calibration, Corridor, bounds, forecast
 from distevo.network.model import Model
 

@@ -10,13 +10,13 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from distevo.data.reading import ReadOptions
-from distevo.data.splits import Splitting
 from distevo.errors import InputError
 from distevo.methods.base import Method
 from distevo.methods.catalogue import METHODS, settings_of
 from distevo.methods.objective import Objective, UserLoss
+from distevo.reading import ReadOptions
 from distevo.study.validation import blaming, check_keys, choices
+from distevo.training.splits import Splitting
 
 MAX_RUNS = 1_000_000
 MAX_VARIANTS = 10_000

@@ -9,15 +9,15 @@ from typing import Any
 
 import pandas as pd
 
-from distevo.data.calendar import Steps
-from distevo.data.reading import ReadOptions
-from distevo.data.series import Series
 from distevo.errors import InputError
 from distevo.export import Format, export
+from distevo.forecasting.calendar import Steps
+from distevo.forecasting.series import Series
+from distevo.methods.baselines import ABSENT
 from distevo.methods.forecasting import CALIBRATION_TABLES, DEFAULT_LEVEL, Calibration
 from distevo.methods.record import MODEL_TABLES, Arrays, columns_of, model_of
-from distevo.methods.rivals import ABSENT
 from distevo.network.model import Model
+from distevo.reading import ReadOptions
 from distevo.store.reader import Reader
 from distevo.study.forecast import forecast_table, predict_steps, variables_used
 
@@ -235,7 +235,7 @@ class Study:
     ) -> pd.DataFrame:
         """For each row of a file, the `prediction` and then any class's probability. A series is
         predicted from the rows before in time. `options` replace those of the training file."""
-        from distevo.data.reading import read_features  # Arrow is slow to load
+        from distevo.reading import read_features  # Arrow is slow to load
 
         model, training = self.model(run, member), self.data_of(run)
         if training["series"]:
@@ -258,7 +258,7 @@ class Study:
     def _read_later(
         self, path: str | PathLike[str], model: Model, run: int | None, options: ReadOptions | None
     ) -> tuple[Series, Steps]:
-        from distevo.data.reading.series import read_later
+        from distevo.reading.series import read_later
 
         stored, training = self.series(run), self.data_of(run)
         reading, needed = _reading(training, options), variables_used(model, stored)

@@ -8,15 +8,13 @@ from typing import Any, Self
 
 import pandas as pd
 
-from distevo.data.reading import ReadOptions
-from distevo.data.splits import Splitting
-from distevo.data.table import Dataset
 from distevo.errors import InputError
 from distevo.methods.base import Method
+from distevo.methods.baselines import BASELINES
 from distevo.methods.catalogue import METHODS
 from distevo.methods.record import Arrays, columns_of, model_of
-from distevo.methods.rivals import RIVALS
 from distevo.network.model import Model
+from distevo.reading import ReadOptions
 from distevo.runtime.rehearsal import Environment, environment, run_in_memory
 from distevo.store.files import committed_files, committing
 from distevo.store.format import write_header, write_records
@@ -26,16 +24,18 @@ from distevo.study.design import Design
 from distevo.study.job import Job, Repetition, Source, make_method, name_of, with_user_loss
 from distevo.study.results import selection_loss
 from distevo.study.validation import blaming
+from distevo.training.dataset import Dataset
+from distevo.training.splits import Splitting
 
 _ALL_ROWS = Splitting(test_size=0)
 
 
 def method_with(name: str, settings: Mapping[str, Any]) -> Method:
     """A setting that is None is left at the method's default."""
-    if name in RIVALS:
+    if name in BASELINES:
         raise InputError(
             f"{name!r} is a rival for comparisons in a job file, and leaves no model. Choose from "
-            f"{', '.join(other for other in METHODS if other not in RIVALS)}."
+            f"{', '.join(other for other in METHODS if other not in BASELINES)}."
         )
     given = {key: value for key, value in settings.items() if value is not None}
     for key in given if name in METHODS else ():
@@ -65,7 +65,7 @@ def refitting_design(
     held_out: Splitting,
 ) -> Design:
     """Two sources from one data set: a split that is tested, and all the rows."""
-    from distevo.data.reading import read_dataset  # Arrow is slow to load
+    from distevo.reading import read_dataset  # Arrow is slow to load
 
     ((name, whole),) = _sole_job(path, options, method, seed).sources.items()
     dataset, refit = read_dataset(path, options, test, seed), f"{name} (all rows)"

@@ -3,28 +3,28 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from distevo.data.splits import Split, Splitting
 from distevo.evolution.lbfgs import Penalty, refine
 from distevo.evolution.search import Search
 from distevo.evolution.surgery import grow, prune, random_network
-from distevo.methods.ea import Baseline
+from distevo.methods.ea import EA
 from distevo.network.loss import score_all
 from distevo.network.networks import SIGMOID, empty_networks
-from distevo.network.patterns import CROSS_ENTROPY, SQUARED, columns_in_tiles, new_patterns
+from distevo.network.tiled import CROSS_ENTROPY, SQUARED, columns_in_tiles, new_tiled_set
+from distevo.training.splits import Split, Splitting
 from tests.making import classification
 
 
 def new_search(**settings):
-    method = Baseline(name="ea", **{"population": 100, "stall": 0} | settings)
+    method = EA(name="ea", **{"population": 100, "stall": 0} | settings)
     problem = method.problem(classification(), Split(Splitting(), 0))
-    patterns = problem.patterns(problem.train)
-    return Search(method, 1, patterns, problem.n_outputs), patterns
+    tiled = problem.patterns(problem.train)
+    return Search(method, 1, tiled, problem.n_outputs), tiled
 
 
 def finished(**settings):
-    search, patterns = new_search(**settings)
+    search, tiled = new_search(**settings)
     assert search.advance(lambda: False)
-    return search, patterns
+    return search, tiled
 
 
 def test_the_founders_are_the_best_tenth_of_the_candidates():
@@ -46,12 +46,12 @@ def test_a_generation_costs_nine_tenths_of_the_population_with_whole_network_ste
     "settings", [{}, {"unit": "sigmoid", "acceptance": "paper"}, {"refine": 5}]
 )
 def test_the_best_is_never_lost_and_every_score_is_its_networks(settings):
-    search, patterns = finished(gen=60, **settings)
+    search, tiled = finished(gen=60, **settings)
     best = search.history["best_loss"]
     assert (np.diff(best.astype(np.float32)) <= 0).all()
     assert best[-1] < 0.7 * best[0]
     for networks, scores in (search.population, search.archive.members):
-        np.testing.assert_array_equal(score_all(networks, patterns), scores)
+        np.testing.assert_array_equal(score_all(networks, tiled), scores)
     assert search.archive.members.scores.loss[-1] == pytest.approx(best[-1], rel=1e-7)
 
 
@@ -93,7 +93,7 @@ def linear_problem(coefficients):
     targets = 1 + coefficients @ inputs + random.normal(0, 0.1, 640)
     blank = empty_networks(1, len(inputs), 0, 1, skips=True)
     network = random_network(blank, [], np.ones(len(inputs), bool), True, random)
-    return network, new_patterns(columns_in_tiles(inputs), targets, SQUARED), inputs, targets
+    return network, new_tiled_set(columns_in_tiles(inputs), targets, SQUARED), inputs, targets
 
 
 def least_squares(inputs, targets):
@@ -103,9 +103,9 @@ def least_squares(inputs, targets):
 def test_lbfgs_finds_scikit_learns_logistic_regression():
     from sklearn.linear_model import LogisticRegression
 
-    network, patterns, inputs, targets = linear_problem(np.array([1.0, -2.0, 0.5]))
+    network, tiled, inputs, targets = linear_problem(np.array([1.0, -2.0, 0.5]))
     labels = (targets < 1).astype(int)
-    refine(network, new_patterns(patterns.tiles, labels, CROSS_ENTROPY), Penalty(ridge=0.01), 200)
+    refine(network, new_tiled_set(tiled.tiles, labels, CROSS_ENTROPY), Penalty(ridge=0.01), 200)
     peer = LogisticRegression(C=1 / (2 * 0.01 * 640), tol=1e-9).fit(inputs.T, 1 - labels)
     np.testing.assert_allclose(
         network.output[0, 0], np.r_[peer.intercept_, peer.coef_[0]], atol=5e-3
@@ -113,28 +113,28 @@ def test_lbfgs_finds_scikit_learns_logistic_regression():
 
 
 def test_pruning_cuts_the_idle_links_and_lands_on_the_least_squares_of_the_rest():
-    network, patterns, inputs, targets = linear_problem(np.array([2.0, 0, 0, -0.3, 0, 1.0]))
+    network, tiled, inputs, targets = linear_problem(np.array([2.0, 0, 0, -0.3, 0, 1.0]))
     network.output[0, 0] = least_squares(inputs, targets)
-    prune(network, patterns, 3, np.random.default_rng(0))
+    prune(network, tiled, 3, np.random.default_rng(0))
     assert list(np.flatnonzero(network.output[0, 0])) == [0, 1, 4, 6]
     expected = least_squares(inputs[[0, 3, 5]], targets)
     np.testing.assert_allclose(network.output[0, 0, [0, 1, 4, 6]], expected, atol=1e-4)
 
 
 def test_growth_adds_the_link_that_is_missing():
-    network, patterns, inputs, targets = linear_problem(np.array([2.0, 0, 0, 3.0]))
+    network, tiled, inputs, targets = linear_problem(np.array([2.0, 0, 0, 3.0]))
     network.output[0, 0] = np.r_[least_squares(inputs[:3], targets), 0] * [1, 1, 1, 1, 0]
-    grow(network, patterns, 3, np.random.default_rng(0))
+    grow(network, tiled, 3, np.random.default_rng(0))
     assert network.output[0, 0, 4] != 0
 
 
 def test_pruning_away_a_units_inputs_removes_the_unit():
-    _, patterns, *_ = linear_problem(np.array([1.0, 1.0]))
+    _, tiled, *_ = linear_problem(np.array([1.0, 1.0]))
     random = np.random.default_rng(0)
     network = random_network(
         empty_networks(1, 2, 2, 1, skips=True), [SIGMOID] * 2, np.ones(2, bool), False, random
     )
-    prune(network, patterns, 6, random)
+    prune(network, tiled, 6, random)
     assert not network.kinds.any()
     assert not network.hidden.any()
     assert np.count_nonzero(network.output) == 1

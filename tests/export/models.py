@@ -6,9 +6,9 @@ from functools import cache
 import numpy as np
 
 from distevo.data.encoding import NUMERIC, Anchoring, Encoding, fit_encoding, fit_target
-from distevo.data.series import Lag, Series
-from distevo.data.splits import Split, Splitting
-from distevo.data.table import Dataset, Table
+from distevo.data.table import Table
+from distevo.forecasting.dataset import SeriesDataset
+from distevo.forecasting.series import Lag, Series
 from distevo.methods.base import Run
 from distevo.methods.record import model_of
 from distevo.network.model import Model
@@ -16,6 +16,8 @@ from distevo.network.networks import Networks
 from distevo.runtime.rehearsal import run_in_memory
 from distevo.runtime.scheduler import Graph
 from distevo.study.job import make_method
+from distevo.training.dataset import Dataset
+from distevo.training.splits import Split, Splitting
 
 AWKWARD = (
     *("a b", "a_b", "it's", 'say "hi"', "class", "double", "*/ x /*", "50% #1 & $2", "back\\"),
@@ -92,7 +94,7 @@ def _datasets(random):
     values = np.exp(np.cumsum(random.normal(0.02, 0.1, (1, 80)), axis=1))
     for trend in ("additive", "multiplicative"):
         lags = tuple(Lag(0, steps) for steps in (1, 2, 3))
-        yield Series(Table(("y",), (None,), values), lags, trend=trend).dataset()
+        yield SeriesDataset.of(Series(Table(("y",), (None,), values), lags, trend=trend))
 
 
 def evolved_models():

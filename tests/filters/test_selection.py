@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from distevo.data.filters import FilterName, select_columns
 from distevo.data.filters.binning import discretise
 from distevo.data.filters.search import best_first
-from distevo.data.reading import ReadOptions, read_dataset
 from distevo.errors import InputError
+from distevo.reading import ReadOptions, read_dataset
 from tests.filters import reference
 from tests.filters.reference import random_problem, table_of
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from distevo.data.splits import Split, Splitting
 from distevo.evolution import search
 from distevo.methods import backprop, pareto
 from distevo.methods.catalogue import METHODS
+from distevo.training.splits import Split, Splitting
 from tests.making import assert_same_records, classification, model_from, perform, regression
 
 SMALL = {

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from sklearn.metrics import mean_pinball_loss, roc_auc_score
 
-from distevo.data.splits import Split, Splitting
-from distevo.data.table import Dataset
 from distevo.errors import InputError
 from distevo.evolution.archive import unpack
 from distevo.methods.base import Run
 from distevo.methods.metrics import classification_metrics
 from distevo.study.job import make_method
+from distevo.training.dataset import Dataset
+from distevo.training.splits import Split, Splitting
 from tests.making import classification, model_from, perform, regression, table_of
 
 ALL_ROWS = Splitting(test_size=0)

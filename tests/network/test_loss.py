@@ -6,13 +6,13 @@ from scipy.special import huber
 from sklearn.metrics import mean_absolute_error, mean_pinball_loss, mean_squared_error
 
 from distevo.evolution.surgery import gradient_of
-from distevo.network import patterns as kinds
+from distevo.network import tiled as kinds
 from distevo.network.complexity import MEASURES, complexities
 from distevo.network.forward import forward
 from distevo.network.lanes import LANES
 from distevo.network.loss import WORST_LOSS, score_all
 from distevo.network.networks import PRODUCT, empty_networks
-from distevo.network.patterns import Callback, columns_in_tiles, in_tiles, new_patterns
+from distevo.network.tiled import Callback, columns_in_tiles, in_tiles, new_tiled_set
 from tests.making import random_networks
 from tests.network import reference
 
@@ -26,7 +26,7 @@ def make_inputs(random, n_inputs, n_rows):
 
 def losses(networks, inputs, labels, kind, dtype, **options):
     tiles = columns_in_tiles(inputs).astype(dtype)
-    return score_all(networks.astype(dtype), new_patterns(tiles, labels, kind, **options)).loss
+    return score_all(networks.astype(dtype), new_tiled_set(tiles, labels, kind, **options)).loss
 
 
 def each_output(networks, inputs):
@@ -101,20 +101,20 @@ def test_the_directional_loss_counts_wrong_turns():
     echo = empty_networks(1, 1, 0, 1, skips=True)
     echo.output[0, 0, 1] = 1
     tiles, last = columns_in_tiles(np.array([[2.0, 2.0, 0.0, 0.0]])), np.ones(4)
-    patterns = new_patterns(tiles, np.array([3.0, 0.0, -1.0, 0.5]), kinds.DIRECTIONAL)
-    loss = score_all(echo, patterns._replace(references=in_tiles(last, tiles))).loss
+    tiled = new_tiled_set(tiles, np.array([3.0, 0.0, -1.0, 0.5]), kinds.DIRECTIONAL)
+    loss = score_all(echo, tiled._replace(references=in_tiles(last, tiles))).loss
     assert loss == pytest.approx(1 / 4 + 0.1 * (1 + 2 + 1 + 0.5) / 4)
 
 
 def test_a_python_loss_sees_the_outputs_and_its_error_comes_back():
     random = np.random.default_rng(0)
     networks, inputs = random_networks(random, 5, 3, 2, 2), make_inputs(random, 3, 70)
-    patterns = new_patterns(columns_in_tiles(inputs), np.zeros(70), kinds.SQUARED)
-    callback = Callback(lambda outputs: outputs[1, -1], patterns, 2, 70)
+    tiled = new_tiled_set(columns_in_tiles(inputs), np.zeros(70), kinds.SQUARED)
+    callback = Callback(lambda outputs: outputs[1, -1], tiled, 2, 70)
     expected = [outputs[1, -1] for outputs in each_output(networks, inputs)]
-    np.testing.assert_allclose(score_all(networks, callback.patterns).loss, expected, rtol=1e-4)
-    broken = Callback(lambda outputs: 1 / 0, patterns, 2, 70)
-    assert (score_all(networks, broken.patterns).loss == WORST_LOSS).all()
+    np.testing.assert_allclose(score_all(networks, callback.tiled).loss, expected, rtol=1e-4)
+    broken = Callback(lambda outputs: 1 / 0, tiled, 2, 70)
+    assert (score_all(networks, broken.tiled).loss == WORST_LOSS).all()
     with pytest.raises(ZeroDivisionError):
         broken.check()
 
@@ -175,12 +175,12 @@ def test_gradients_agree_with_finite_differences(case):
     network = random_networks(random, 1, 3, 3, n_outputs, 0.4)
     network.kinds[:], network.switches[:] = [1, 2, 0], 1
     inputs = make_inputs(random, 3, n_rows)
-    patterns = new_patterns(
+    tiled = new_tiled_set(
         columns_in_tiles(inputs), labels.T.reshape(n_rows, -1)[:, 0], kind, 0.8, weights
     )
     if case == "soft":
-        patterns = patterns._replace(references=columns_in_tiles(labels[:-1]).reshape(-1, LANES))
-    gradient, exact = gradient_of(network, patterns), network.take(0).astype(np.float64)
+        tiled = tiled._replace(references=columns_in_tiles(labels[:-1]).reshape(-1, LANES))
+    gradient, exact = gradient_of(network, tiled), network.take(0).astype(np.float64)
     for layer, slopes in zip(exact[:2], gradient[:2], strict=True):
         expected = np.zeros(layer.shape)
         for cell in np.ndindex(layer.shape):
@@ -190,4 +190,4 @@ def test_gradients_agree_with_finite_differences(case):
                 layer[cell] -= step
         if layer is exact.hidden:
             expected[0, 0] = 0  # a product unit has no bias
-        np.testing.assert_allclose(slopes[0] / patterns.total_weight, expected, atol=2e-5)
+        np.testing.assert_allclose(slopes[0] / tiled.total_weight, expected, atol=2e-5)

@@ -2,7 +2,7 @@ import logging
 
 import pytest
 
-from distevo.data.reading import ReadOptions, read_dataset
+from distevo.reading import ReadOptions, read_dataset
 
 
 @pytest.fixture(autouse=True)

@@ -7,8 +7,8 @@ import pytest
 from pydantic import ValidationError
 
 from distevo.data import limits
-from distevo.data.reading import ReadOptions
 from distevo.errors import InputError
+from distevo.reading import ReadOptions
 from tests.reading.tables import CLEAN, cells, csv_of, labels
 
 N = range(60)
@@ -185,6 +185,6 @@ def test_bad_options_are_refused(bad):
 
 
 def test_the_options_load_no_heavy_library():
-    code = "import sys; from distevo.data.reading import ReadOptions; print(*sys.modules)"
+    code = "import sys; from distevo.reading import ReadOptions; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"pandas", "pyarrow", "sklearn"}.intersection(loaded)

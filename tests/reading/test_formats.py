@@ -9,9 +9,9 @@ import pytest
 import sklearn.datasets
 from sklearn.utils import Bunch
 
-from distevo.data.reading import ReadOptions, read_dataset
-from distevo.data.reading.survey import survey
 from distevo.errors import InputError
+from distevo.reading import ReadOptions, read_dataset
+from distevo.reading.survey import survey
 from tests.reading.tables import CELLS, CLEAN, LABELS, cells, labels
 
 ARFF = r"""% it's a comment

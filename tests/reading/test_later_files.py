@@ -2,8 +2,8 @@
 
 import pytest
 
-from distevo.data.reading import ReadOptions, read_dataset, read_features
 from distevo.errors import InputError
+from distevo.reading import ReadOptions, read_dataset, read_features
 from tests.reading.tables import CELLS, CLEAN, cells, csv_of, labels
 
 CLASS_FIRST = "1,0.5,7,p\n2,1.5,8,q\n1,2.5,7,p\n2,3.5,8,q\n"

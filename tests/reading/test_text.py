@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from distevo.data.reading import ReadOptions, read_dataset
 from distevo.errors import InputError
+from distevo.reading import ReadOptions, read_dataset
 from tests.reading.tables import CELLS, CLEAN, LABELS, cells, csv_of, labels
 
 HEADER, BODY = CLEAN.split("\n", 1)

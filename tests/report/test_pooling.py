@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from distevo import InputError, Report
-from distevo.methods import rivals
+from distevo.methods import baselines
 from distevo.report.timeline import usage, without_breaks
 from tests.report.conftest import EA, study_of, write_classes
 
@@ -53,12 +53,12 @@ def test_too_few_or_identical_splits_give_no_p_value(tmp_path, data, top, cause)
 
 @pytest.mark.parametrize("methods", [[EA, SVC], [SVC]])
 def test_an_unfinished_study_is_marked_and_lists_its_failures(tmp_path, data, methods, monkeypatch):
-    work = rivals.Learn.work
+    work = baselines.Learn.work
 
     def failing(task, *rest):
         return work(task, *rest) if task.run.method == "rehearsal" else {}["<b>lost"]
 
-    monkeypatch.setattr(rivals.Learn, "work", failing)
+    monkeypatch.setattr(baselines.Learn, "work", failing)
     with pytest.raises(RuntimeError):
         study_of(tmp_path, data, methods)
     page = Report(tmp_path / "out.h5").html()

@@ -1,6 +1,6 @@
 import pytest
 
-from distevo.data.reading import ReadOptions, read_dataset
+from distevo.reading import ReadOptions, read_dataset
 
 
 @pytest.fixture

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from distevo.data.lagging import build_series
-from distevo.data.series import SeriesOptions
-from distevo.data.splits import Split, Splitting
 from distevo.data.table import Table
+from distevo.forecasting.dataset import SeriesDataset
+from distevo.forecasting.lagging import build_series
+from distevo.forecasting.series import SeriesOptions
 from distevo.methods.base import Milestone, Run
 from distevo.methods.record import model_of
 from distevo.study.job import make_method
+from distevo.training.splits import Split, Splitting
 
 SMALL = {
     "pareto-es": {"gen": 100, "epochs": 300},
@@ -34,7 +35,7 @@ def reverting(n, seed=0):
 
 def fit(series, name="pareto-es", seed=0, **settings):
     """A run's record, and its chosen model."""
-    dataset, method = series.dataset(), make_method({"name": name} | SMALL[name] | settings)
+    dataset, method = SeriesDataset.of(series), make_method({"name": name} | SMALL[name] | settings)
     plan, answer = method.plan(Run(Split(Splitting(), seed), name, 0)), None
     try:
         while True:

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from distevo.errors import InputError
+from distevo.forecasting.dataset import SeriesDataset
 from tests.series.rig import series_of
 
 SEASONS = {
@@ -37,7 +38,7 @@ def test_windows_stay_aligned_under_gaps_shuffles_and_repeats(frequency, gaps, r
     random.shuffle(rows)
     dates, rows = pd.date_range("2001-01-15", periods=60, freq=frequency).to_numpy(), np.array(rows)
     others = {"x": 100 + rows, "k": 200 + rows}
-    data = series_of(rows, dates[rows], others, lags=[1, 7], known="k").dataset()
+    data = SeriesDataset.of(series_of(rows, dates[rows], others, lags=[1, 7], known="k"))
 
     def latest(step):
         return max(earlier for earlier in present if earlier <= step)

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LinearRegression
 
-from distevo.data.trend import choose_anchoring
+from distevo.forecasting.dataset import SeriesDataset
+from distevo.forecasting.trend import choose_anchoring
 from distevo.methods.forecasting import LEVELS, Calibration, forecast
 from distevo.study.forecast import forecast_table
 from tests.series.rig import SMALL, fit, reverting, series_of
@@ -95,7 +96,7 @@ def test_levels_changes_or_rates_are_learnt_as_the_series_asks(shape, anchored, 
     choices = []
     for seed in range(20):
         series = series_of(shape(np.random.default_rng(seed).normal(size=160)), lags=3)
-        data = series.dataset()
+        data = SeriesDataset.of(series)
         choice = choose_anchoring("auto", data.features.values, data.labels, series.times)
         choices.append((choice.anchor >= 0, choice.ratio))
     assert choices.count((anchored, ratio)) >= 18

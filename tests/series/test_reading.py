@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from distevo.data.reading import ReadOptions, read_dataset
 from distevo.errors import InputError
+from distevo.reading import ReadOptions, read_dataset
 
 Y = [round(50 + 10 * np.sin(n), 2) for n in range(40)]
 MONTHS = pd.date_range("1998-01-01", periods=40, freq="MS")

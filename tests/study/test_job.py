@@ -3,10 +3,10 @@ import pytest
 from sklearn.model_selection import StratifiedKFold, train_test_split
 
 import distevo
-from distevo.data.splits import Split, Splitting
 from distevo.errors import InputError
 from distevo.study.design import read_design
 from distevo.study.job import read_job
+from distevo.training.splits import Split, Splitting
 from tests.making import classification, regression
 
 DATA = '[[data]]\npath = "d.csv"\n'

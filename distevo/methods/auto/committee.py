@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from distevo.data.table import Dataset, Values
+from distevo.data.table import Values
 from distevo.evolution.archive import Scored, join, pack, unpack
 from distevo.evolution.lbfgs import Penalty, refine
 from distevo.evolution.surgery import random_network
@@ -25,6 +25,7 @@ from distevo.network.networks import (
     Networks,
     concatenate,
 )
+from distevo.training.dataset import Dataset
 
 N_FOLDS = 5
 _STEPS = 120
@@ -197,8 +198,8 @@ class Tune:
         identity = [self.run.key(self.stage), repeat, _RUNGS.index(recipe.rung), recipe.doublings]
         random = np.random.default_rng(identity)
         networks = [family.founder(problem, recipe.doublings, random) for _ in folds.training]
-        for network, patterns in zip(networks, folds.training, strict=True):
-            tally["runs/evaluations"] += refine(network, patterns, penalty, _STEPS)[1]
+        for network, tiled in zip(networks, folds.training, strict=True):
+            tally["runs/evaluations"] += refine(network, tiled, penalty, _STEPS)[1]
         return concatenate(networks)
 
 

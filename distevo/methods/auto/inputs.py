@@ -6,14 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distevo.data.encoding import NO_ANCHOR, NUMERIC, Encoding
-from distevo.data.splits import Rows, Split
-from distevo.data.table import Dataset, Table, Values
+from distevo.data.table import Rows, Table, Values
 from distevo.methods.auto.settings import AutoSettings
 from distevo.methods.problem import Problem
 from distevo.network.loss import score_all
 from distevo.network.model import softmax, tile_rows
 from distevo.network.networks import Floats, Networks, empty_networks
-from distevo.network.patterns import Patterns, columns_in_tiles
+from distevo.network.tiled import TiledSet, columns_in_tiles
+from distevo.training.dataset import Dataset
+from distevo.training.splits import Split
 
 LEAST_PROBABILITY = 5e-5
 _MARGIN = 0.25
@@ -100,24 +101,24 @@ class RichProblem(Problem):
         if self.target is None:  # so that no single row decides between two families
             logs = np.log(np.maximum(softmax(outputs), LEAST_PROBABILITY)).T
             outputs = logs[:-1] - logs[-1]
-        n_outputs, patterns = len(outputs), self._judge
+        n_outputs, tiled = len(outputs), self._judge
         echo = empty_networks(1, n_outputs, 0, n_outputs, skips=True)
         echo.output[0, :, 1:] = np.eye(n_outputs)
-        loss = score_all(echo, patterns._replace(tiles=columns_in_tiles(outputs))).loss[0]
+        loss = score_all(echo, tiled._replace(tiles=columns_in_tiles(outputs))).loss[0]
         self.check()
         return loss
 
     @cached_property
-    def _judge(self) -> Patterns:
+    def _judge(self) -> TiledSet:
         return self.patterns(self.sample)
 
     def standard_tiles(self, table: Table, rows: Rows) -> Floats:
         return self._standardise(tile_rows(self.encoding, table, rows, np.float32))
 
-    def standard_patterns(self, rows: Rows, smooth: bool = True) -> Patterns:
-        patterns = self.patterns(rows, smooth=smooth)
-        self._standardise(patterns.tiles)
-        return patterns
+    def standard_patterns(self, rows: Rows, smooth: bool = True) -> TiledSet:
+        tiled = self.patterns(rows, smooth=smooth)
+        self._standardise(tiled.tiles)
+        return tiled
 
     def unstandardised(self, networks: Networks) -> Networks:
         """Networks that were trained on standard tiles, made to read the encoding itself."""

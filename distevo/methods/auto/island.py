@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from distevo.data.table import Dataset
 from distevo.evolution import surgery
 from distevo.evolution.archive import Scored, join, pack, unpack
 from distevo.evolution.lbfgs import Penalty, refine
@@ -20,6 +19,7 @@ from distevo.methods.record import Arrays
 from distevo.network.loss import Scores, score_all
 from distevo.network.model import softmax
 from distevo.network.networks import PRODUCT, SIGMOID, Networks
+from distevo.training.dataset import Dataset
 
 PRICE = 0.0013
 """A connection must buy this share of the committee's cross-validated loss."""
@@ -105,9 +105,9 @@ class _Breeder:
 
     def _mutate(self, network: Networks, stride: int, random: np.random.Generator) -> None:
         """Add a unit, or a few strides of links, perhaps in place of a unit."""
-        kinds, patterns, choice = network.kinds[0], self._lessons.patterns, random.random()
+        kinds, tiled, choice = network.kinds[0], self._lessons.tiled, random.random()
         if choice < _LOSES_UNIT and kinds.any():
-            surgery.remove_unit(network, random.choice(np.flatnonzero(kinds)), patterns)
+            surgery.remove_unit(network, random.choice(np.flatnonzero(kinds)), tiled)
             self._refine(network, self._penalty(), _STEPS)
         if _LOSES_UNIT <= choice < _LOSES_UNIT + _GAINS_UNIT and not kinds.all():
             kind = random.choice([SIGMOID, PRODUCT])
@@ -117,7 +117,7 @@ class _Breeder:
             if inputs.any():
                 surgery.add_unit(network, int(kinds.argmin()), kind, inputs, random, 0.1)
         else:
-            surgery.grow(network, patterns, stride * int(random.integers(1, 5)), random)
+            surgery.grow(network, tiled, stride * int(random.integers(1, 5)), random)
 
     def _penalty(self, lasso: float = 0.0) -> Penalty:
         """A lasso drives the weights that are not worth their price towards the next cut."""
@@ -126,15 +126,15 @@ class _Breeder:
     def _pruned(
         self, network: Networks, count: int, random: np.random.Generator, noise: float = 0.0
     ) -> Scored:
-        surgery.prune(network, self._lessons.patterns, count, random, noise)
+        surgery.prune(network, self._lessons.tiled, count, random, noise)
         self._refine(network, self._penalty(), _STEPS)
         return self._scored(network)
 
     def _refine(self, network: Networks, penalty: Penalty, n_steps: int) -> None:
-        self.evaluations += refine(network, self._lessons.patterns, penalty, n_steps)[1]
+        self.evaluations += refine(network, self._lessons.tiled, penalty, n_steps)[1]
 
     def _scored(self, network: Networks) -> Scored:
-        loss, connections = score_all(network, self._lessons.patterns)
+        loss, connections = score_all(network, self._lessons.tiled)
         return Scored(network, Scores(loss - self._lessons.floor, connections)).copy()
 
 

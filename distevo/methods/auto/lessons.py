@@ -7,20 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distevo.data.splits import Rows
-from distevo.data.table import Table
+from distevo.data.table import Rows, Table
 from distevo.methods.auto.inputs import RichProblem
 from distevo.methods.objective import REGRESSION_LOSS
 from distevo.network.forward import forward
 from distevo.network.lanes import LANES
 from distevo.network.model import softmax
 from distevo.network.networks import Networks
-from distevo.network.patterns import (
+from distevo.network.tiled import (
     SOFT_CROSS_ENTROPY,
     SQUARED,
-    Patterns,
+    TiledSet,
     columns_in_tiles,
-    new_patterns,
+    new_tiled_set,
 )
 
 _LEAST_ROWS = 1500
@@ -33,7 +32,7 @@ _TRUST_IN_LABELS = 0.25
 
 
 class Lessons(NamedTuple):
-    patterns: Patterns
+    tiled: TiledSet
     floor: float
     """The loss of the answers themselves: their entropy."""
 
@@ -81,11 +80,11 @@ def prepare_lessons(
             problem.loss == REGRESSION_LOSS
         ):  # under another loss, the best answer is not the labels' mean
             answers[is_real] += _TRUST_IN_LABELS * (labels[order[is_real]] - answers[is_real])
-        return Lessons(new_patterns(tiles, answers, SQUARED, weights=weights), 0.0)
+        return Lessons(new_tiled_set(tiles, answers, SQUARED, weights=weights), 0.0)
     answers = softmax(outputs)
     answers[is_real] *= 1 - _TRUST_IN_LABELS
     answers[is_real, labels[order[is_real]].astype(int)] += _TRUST_IN_LABELS
     references = columns_in_tiles(answers.T[:-1])
-    patterns = new_patterns(tiles, np.zeros(both.n_rows), SOFT_CROSS_ENTROPY)
+    tiled = new_tiled_set(tiles, np.zeros(both.n_rows), SOFT_CROSS_ENTROPY)
     entropy = -(answers * np.log(np.maximum(answers, 1e-30))).sum(axis=1).mean()
-    return Lessons(patterns._replace(references=references.reshape(-1, LANES)), entropy)
+    return Lessons(tiled._replace(references=references.reshape(-1, LANES)), entropy)

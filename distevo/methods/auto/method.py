@@ -4,8 +4,6 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from distevo.data.splits import Split
-from distevo.data.table import Dataset
 from distevo.errors import InputError
 from distevo.evolution.archive import Scored, join, unpack
 from distevo.methods.auto.committee import FAMILIES, Blend, Tune
@@ -15,6 +13,8 @@ from distevo.methods.auto.pick import Pick
 from distevo.methods.auto.settings import AutoSettings
 from distevo.methods.base import Method, Plan, Run
 from distevo.methods.record import Arrays, history_table, named
+from distevo.training.dataset import Dataset
+from distevo.training.splits import Split
 
 _FEWEST_FAMILIES = 4
 _ISLANDS, _ROUNDS = 2, 2
@@ -85,7 +85,7 @@ class Auto(Method, AutoSettings):
     def memory(self, dataset: Dataset) -> int:
         return 10_000 * (dataset.features.n_inputs + dataset.n_outputs)
 
-    def miniature(self) -> Self:
+    def minimal(self) -> Self:
         return type(self)(name=self.name, effort=0.01)
 
 

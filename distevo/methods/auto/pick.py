@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from distevo.data.splits import Rows
-from distevo.data.table import Dataset
+from distevo.data.table import Rows
 from distevo.evolution.archive import Scored, unpack
 from distevo.evolution.lbfgs import Penalty, refine
 from distevo.methods.auto.committee import deal_folds, whole_committee
@@ -21,7 +20,8 @@ from distevo.network.forward import forward
 from distevo.network.loss import score_all
 from distevo.network.model import Model
 from distevo.network.networks import Networks
-from distevo.network.patterns import Patterns, in_tiles
+from distevo.network.tiled import TiledSet, in_tiles
+from distevo.training.dataset import Dataset
 
 _STEPS_ON_ALL_ROWS = 200
 _RELATIVE_NOISE = 0.6
@@ -31,7 +31,7 @@ _MUTANTS, _GENERATIONS = 32, 60
 
 
 def climb(
-    network: Networks, patterns: Patterns, n_generations: int, random: np.random.Generator
+    network: Networks, tiled: TiledSet, n_generations: int, random: np.random.Generator
 ) -> Networks:
     """A (1 + lambda) evolution strategy on the weights that a network has, for a loss with no
     gradient. Each mutant has a step size of its own, and moves about a third of the weights."""
@@ -41,7 +41,7 @@ def climb(
         for weights in (brood.hidden[1:], brood.output[1:]):
             is_moved = (weights != 0) & (random.random(weights.shape) < 1 / 3)
             weights += sizes * is_moved * random.standard_normal(weights.shape)
-        network = brood.take([score_all(brood, patterns).loss.argmin()])
+        network = brood.take([score_all(brood, tiled).loss.argmin()])
     return network
 
 
@@ -50,8 +50,8 @@ def _refit_to_relative_noise(problem: RichProblem, network: Networks) -> Network
     them down finds the same weights more surely if the model is right, and else fits worse."""
     target, rows = problem.target, problem.sample
     assert target is not None
-    patterns = problem.standard_patterns(rows)
-    outputs = forward(network, patterns.tiles, len(rows))[0]
+    tiled = problem.standard_patterns(rows)
+    outputs = forward(network, tiled.tiles, len(rows))[0]
     sizes, errors = outputs + target.origin / target.scale, np.abs(outputs - problem.labels(rows))
     if problem.dataset.labels[rows].min() <= 0 or np.ptp(sizes) == 0:
         return network
@@ -60,11 +60,11 @@ def _refit_to_relative_noise(problem: RichProblem, network: Networks) -> Network
     if growth < _RELATIVE_NOISE:
         return network
     inverse_variances = np.exp(-2 * min(growth, 1) * (logs - logs.mean()))
-    weights = patterns.weights * in_tiles(inverse_variances, patterns.tiles)
-    weighted = patterns._replace(weights=weights, total_weight=float(weights.sum()))
+    weights = tiled.weights * in_tiles(inverse_variances, tiled.tiles)
+    weighted = tiled._replace(weights=weights, total_weight=float(weights.sum()))
     refitted = network.take([0])
     refine(refitted, weighted, Penalty(), _STEPS_ON_ALL_ROWS)
-    before, after = (score_all(each, patterns).loss[0] for each in (network, refitted))
+    before, after = (score_all(each, tiled).loss[0] for each in (network, refitted))
     return refitted if after <= _TOLERATED * before else network
 
 
@@ -107,9 +107,9 @@ class Pick:
         if problem.loss == REGRESSION_LOSS and problem.dataset.series is None:
             network = _refit_to_relative_noise(problem, network)
         if not self.settings.has_gradient:
-            patterns = problem.standard_patterns(problem.sample, smooth=False)
+            tiled = problem.standard_patterns(problem.sample, smooth=False)
             random = np.random.default_rng(self.run.key(self.stage))
-            network = climb(network, patterns, self.settings.scaled(_GENERATIONS), random)
+            network = climb(network, tiled, self.settings.scaled(_GENERATIONS), random)
         for members, picked in zip(archive.networks, network, strict=True):
             members[pick] = picked[0]
         front = rescore(problem, problem.unstandardised(archive.networks))

@@ -1,0 +1,118 @@
+"""Which rows train and which test."""
+
+import math
+import warnings
+from itertools import islice
+from typing import Annotated, Literal, NamedTuple
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from distevo.data.table import Rows
+from distevo.errors import InputError
+from distevo.training.dataset import Dataset
+
+
+class Splitting(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
+
+    split: Literal["holdout", "fixed", "kfold", "chronological"] | None = None
+    """A new hold-out for each repeat, the same one for all, a new set of folds for each, or the
+    last rows. By default "chronological" for a series, and else "holdout"."""
+    test_size: Annotated[float, Field(ge=0, lt=1)] | Annotated[int, Field(ge=1)] = 0.25
+    """A share of the rows, or a count."""
+    folds: int = Field(10, ge=2)
+    validation_rows: Literal["random", "last"] | None = None
+    """By default "last" where the split is chronological."""
+
+    @property
+    def n_folds(self) -> int:
+        return self.folds if self.split == "kfold" else 1
+
+
+class Split(NamedTuple):
+    splitting: Splitting
+    seed: int
+    repeat: int = 0
+    fold: int = 0
+
+    @property
+    def random_state(self) -> int:
+        return self.seed + (0 if self.splitting.split == "fixed" else self.repeat)
+
+    def rows(self, dataset: Dataset) -> tuple[Rows, Rows]:
+        """The training rows and the test rows, each in the order of the file."""
+        is_test = np.zeros(len(dataset.labels), bool)
+        try:
+            is_test[self._test_rows(dataset)] = True
+        except ValueError as error:
+            remedy = "`folds`" if self.splitting.split == "kfold" else "`test_size`"
+            reason = str(error).rstrip(".")
+            raise InputError(f"its rows cannot be split. {reason}. Change {remedy}.") from error
+        return np.flatnonzero(~is_test), np.flatnonzero(is_test)
+
+    def set_aside(self, dataset: Dataset, rows: Rows, share: float) -> tuple[Rows, Rows]:
+        """Training rows divided into those that train, and a `share` that validate."""
+        if share == 0:
+            return rows, rows[:0]
+        if self.validates_on_last(dataset):
+            is_aside = np.arange(len(rows)) >= len(rows) - math.ceil(share * len(rows))
+        else:
+            places = self.dealt(dataset, rows)
+            is_aside = np.floor(share * (places + 1)) > np.floor(share * places)
+        if is_aside.all() or not is_aside.any():
+            raise InputError("its training rows are too few to validate on. Set `validation` to 0.")
+        return rows[~is_aside], rows[is_aside]
+
+    def dealt(self, dataset: Dataset, rows: Rows, shuffle: int = 0) -> Rows:
+        """Each row's place in a random order that keeps classes apart, so that every nth place
+        makes a stratified sample. The rows of a group share one place."""
+        random = np.random.default_rng([self.seed, self.repeat, self.fold, shuffle])
+        if dataset.groups is not None:
+            groups = np.unique(dataset.groups[rows], return_inverse=True)[1]
+            return random.permutation(groups.max() + 1)[groups]
+        strata = dataset.labels[rows] if dataset.classes else np.zeros(len(rows))
+        return np.lexsort((random.random(len(rows)), strata)).argsort()
+
+    def validates_on_last(self, dataset: Dataset) -> bool:
+        return (self.splitting.validation_rows or self._is_chronological(dataset)) in ("last", True)
+
+    def _is_chronological(self, dataset: Dataset) -> bool:
+        kind = self.splitting.split
+        return kind == "chronological" or (kind is None and dataset.series is not None)
+
+    def _test_rows(self, dataset: Dataset) -> Rows:
+        # Slow to load, and the commands that only read results have no need of it.
+        from sklearn import model_selection as sk
+
+        labels, groups = dataset.labels, dataset.groups
+        rows, size = np.arange(len(labels)), self.splitting.test_size
+        if dataset.n_given_test:
+            return rows[-dataset.n_given_test :]
+        if self.splitting.split == "kfold":
+            plain, grouped = (
+                (sk.StratifiedKFold, sk.StratifiedGroupKFold)
+                if dataset.classes
+                else (sk.KFold, sk.GroupKFold)
+            )
+            folding = plain if groups is None else grouped
+            folds = folding(self.splitting.folds, shuffle=True, random_state=self.random_state)
+            with warnings.catch_warnings(action="ignore"):  # a class with fewer rows than folds
+                return next(islice(folds.split(rows, labels, groups), self.fold, None))[1]
+        if size == 0:
+            return rows[:0]
+        if self._is_chronological(dataset):
+            return sk.train_test_split(rows, test_size=size, shuffle=False)[1]
+        if groups is not None:
+            shuffle = sk.GroupShuffleSplit(1, test_size=size, random_state=self.random_state)
+            return next(shuffle.split(rows, groups=groups))[1]
+        if not dataset.classes:
+            return sk.train_test_split(rows, test_size=size, random_state=self.random_state)[1]
+        # A class of one row cannot be on both sides, so it trains.
+        rows = rows[np.bincount(labels)[labels] > 1]
+        n_test = size if isinstance(size, int) else math.ceil(size * len(rows))
+        has_room = min(n_test, len(rows) - n_test) >= len(np.unique(labels[rows]))
+        strata = labels[rows] if has_room else None
+        return sk.train_test_split(
+            rows, test_size=size, stratify=strata, random_state=self.random_state
+        )[1]
