@@ -9,7 +9,9 @@ from distevo.cli.reading import DataSource, reads_data
 
 if TYPE_CHECKING:
     from distevo.reading import ReadOptions
-    from distevo.reading.survey import Survey
+    from distevo.reading.schema import Schema
+
+_OPTIONAL_ROLES = ("weight", "exposure")
 
 
 @reads_data
@@ -19,29 +21,31 @@ def inspect(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show how a data file is read: its rows, target, classes, features and ignored columns."""
-    from distevo.reading.survey import survey
+    from distevo.reading.schema import infer_schema
 
-    summary = _summarise(survey(data, options))
+    summary = _summarise(infer_schema(data, options))
     typer.echo(json.dumps(summary, indent=2) if as_json else _as_text(summary))
 
 
-def _summarise(found: "Survey") -> dict[str, Any]:
-    from distevo.reading.survey import cell_values
+def _summarise(schema: "Schema") -> dict[str, Any]:
+    from distevo.reading.dataset import Part
+    from distevo.reading.schema import cell_values
 
-    features = []
-    for name, levels in found.features.items():
+    rows, features = Part.of(schema, schema.columns, schema.labelled).rows, []
+    for name, levels in schema.features.items():
         # Coding the cells finds the faults that a run would find.
-        cell_values(found.columns[name], levels, found.kinds[name] == "date")
-        features.append({"name": name, "kind": "numeric" if levels is None else "nominal"})
+        cell_values(schema.columns[name], levels, schema.kinds[name] == "date")
+        if name != schema.exposure:
+            features.append({"name": name, "kind": "numeric" if levels is None else "nominal"})
     return {
-        "rows": int(found.labelled.sum()),
-        "rows_without_target": int((~found.labelled).sum()),
-        "target": found.target,
-        "classes": list(found.classes or ()),
-        "missing_cells": found.missing_cells(),
+        "rows": int(rows.sum()),
+        "rows_without_target": int((~schema.labelled).sum()),
+        "target": schema.target,
+        "classes": list(schema.classes or ()),
+        "missing_cells": schema.missing_cells(),
         "features": features,
-        "ignored": [{"name": name, "reason": reason} for name, reason in found.ignored.items()],
-    }
+        "ignored": [{"name": name, "reason": reason} for name, reason in schema.ignored.items()],
+    } | {role: name for role in _OPTIONAL_ROLES if (name := getattr(schema, role))}
 
 
 def _as_text(summary: dict[str, Any]) -> str:
@@ -54,6 +58,7 @@ def _as_text(summary: dict[str, Any]) -> str:
             f"Rows           {summary['rows']}"
             + (f", and {unlabelled} without a target" if unlabelled else ""),
             f"Target         {summary['target']}",
+            *(f"{role.title():15}{summary[role]}" for role in _OPTIONAL_ROLES if role in summary),
             f"Classes        {', '.join(classes) or 'none: the target is continuous'}",
             f"Missing cells  {summary['missing_cells']}",
             f"Features       {len(summary['features'])}",

@@ -2,12 +2,29 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
-BLANKS = frozenset({"", "?", "<null>"})
+SPREADSHEET_ERRORS = frozenset(
+    " ".join(
+        [
+            "#DIV/0! #VALUE! #REF! #NUM! #NAME? #NULL! #N/A #SPILL! #CALC! #ERROR!",
+            "Err:502 Err:503 Err:504",  # LibreOffice
+            "#WERT! #BEZUG! #ZAHL! #NV",  # German
+            "#VALEUR! #NOMBRE! #NOM? #NUL!",  # French
+            "#¡DIV/0! #¡VALOR! #¡REF! #¡NUM! #¿NOMBRE? #¡NULO! #N/D",  # Spanish
+            "#VALOR! #NÚM! #NOME? #NULO! #VALORE! #RIF! #NULLO!",  # Portuguese and Italian
+            "#DEEL/0! #WAARDE! #VERW! #GETAL! #NAAM? #LEEG! #N/B",  # Dutch
+            "#DIVISION/0! #VÄRDEFEL! #REFERENS! #OGILTIGT! #NAMN? #SAKNAS! #I/T",  # Nordic
+            "#DZIEL/0! #ARG! #ADR! #LICZBA! #NAZWA? #N/D!",  # Polish
+            "#ДЕЛ/0! #ЗНАЧ! #ССЫЛКА! #ЧИСЛО! #ИМЯ? #ПУСТО! #Н/Д",  # noqa: RUF001
+        ]
+    ).split()
+)
+"""What a spreadsheet exports for a formula that failed."""
+BLANKS = SPREADSHEET_ERRORS | {"", "?", "<null>"}
 """Missing in every column."""
-NA_WORDS = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"})
+NA_WORDS = frozenset({"NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null"})
 """Missing unless they are meant as categories."""
 NO_NUMBER = frozenset(word.lower() for word in BLANKS | NA_WORDS | {"none", "."})
 """Missing among numbers, in any letter case."""
@@ -15,12 +32,36 @@ NO_NUMBER = frozenset(word.lower() for word in BLANKS | NA_WORDS | {"none", "."}
 TWO_WAY_NUMBER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 """1.234 and 1,234: a little over one, or over a thousand."""
 
+PERCENT = "%"
+TRUTH_VALUES = {"true": 1.0, "false": 0.0}
+"""In lower case. A column that was numeric in training accepts them."""
+
+_INDIAN = r"[1-9]\d?(,\d\d)+,\d{3}"
 _NUMBER = {
-    mark: re.compile(
-        rf"[-+]?((\d+|[1-9]\d{{0,2}}([{groups}]\d{{3}})+)({fraction})?|[{mark}]\d+)([eE][-+]?\d+)?"
+    mark: re.compile(rf"[-+]?(({whole})({fraction})?|[{mark}]\d+)([eE][-+]?\d+)?")
+    for mark, whole, fraction in (
+        (".", rf"\d+|[1-9]\d{{0,2}}([, ']\d{{3}})+|{_INDIAN}", r"\.\d*"),
+        (",", r"\d+|[1-9]\d{0,2}([. ']\d{3})+", r",\d+"),
     )
-    for mark, fraction, groups in ((".", r"\.\d*", ", '"), (",", r",\d+", ". '"))
 }
+# Codes that are also common words, such as ALL and TOP, would turn categories into amounts.
+_CURRENCY_CODES = (
+    "USD|EUR|GBP|JPY|CNY|RMB|CHF|CAD|AUD|NZD|HKD|SGD|TWD|KRW|INR|PKR|BDT|LKR|IDR|MYR|THB|VND|PHP|"
+    "SEK|NOK|DKK|ISK|PLN|CZK|HUF|RON|BGN|RSD|UAH|RUB|TRY|KZT|ILS|AED|SAR|QAR|KWD|EGP|MAD|ZAR|NGN|"
+    "KES|GHS|BRL|MXN|ARS|CLP|COP|PEN|UYU"
+)
+_UNIT = (
+    rf"%|(?:US|AU|CA|NZ|HK|MX|NT|[ACRS])?\$|[¢£¥฿\u20a0-\u20c0円元]|{_CURRENCY_CODES}"
+    r"|(?:[Kk]r|S?Fr|Rs|руб)\.?|zł|Kč|Ft|lei|TL|Rp|RM|[Ee]uros?"  # noqa: RUF001
+)
+_SAME_CURRENCY = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹"}
+_SAME_CURRENCY |= {"Rs": "₹", "Fr": "CHF", "SFr": "CHF", "Kr": "kr", "BRL": "R$", "PLN": "zł"}
+_AMOUNT = re.compile(
+    rf"(?P<sign>[-+(]?) ?(?P<prefix>{_UNIT})? ?(?P<inner_sign>[-+(]?) ?"
+    r"(?:(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?)(?P<no_cents>[.,]--?)?|-)"
+    rf" ?(?P<inner_end>[-)]?) ?(?P<suffix>{_UNIT})? ?(?P<end>[-)]?)"
+)
+_SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
 _TO_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212", "''\"\"---")
@@ -50,10 +91,51 @@ def readings(cell: str) -> dict[str, float]:
     }
 
 
-def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The mark of the cells that can be read in one way only, if they agree."""
-    marks = Counter(next(iter(ways)) for cell in cells if len(ways := readings(cell)) == 1)
-    return next(iter(marks)) if len(marks) == 1 else None
+class Amount(NamedTuple):
+    """A number as a spreadsheet shows it."""
+
+    values: dict[str, float]
+    """Under each decimal mark that makes it a number. 12.5% is 0.125."""
+    unit: str = ""
+    """`PERCENT`, a currency, or nothing."""
+    is_plain: bool = True
+    """Whether it has neither a unit nor an accountant's sign, as (5.00) and 5.00- have."""
+
+    def value(self, decimal: str | None = None) -> float:
+        """`decimal` matters only if the cell can be read in two ways."""
+        return self.values.get(decimal or ".", next(iter(self.values.values())))
+
+
+def amount(cell: str) -> Amount | None:
+    """A tidy cell as a plain number, a percentage or a currency amount, if it is one."""
+    if values := readings(cell):
+        return Amount(values)
+    if not (parts := _AMOUNT.fullmatch(plain(cell))):
+        return None
+    names = (name.removesuffix(".") for name in parts.group("prefix", "suffix") if name)
+    units = [_SAME_CURRENCY.get(name, name) for name in names]
+    if len(units) == 2 and not (units[0] == "$" and units[1] != PERCENT):  # but $5 CAD has one
+        return None
+    unit, digits = units[-1] if units else "", parts["digits"]
+    signs = "".join(parts.group("sign", "inner_sign", "inner_end", "end"))
+    if digits is None:  # Accounting formats write zero as a dash beside the currency.
+        is_zero = unit not in ("", PERCENT) and not signs
+        return Amount(readings("0"), unit, False) if is_zero else None
+    # EUR001 is an identifier, and 2- is a school grade.
+    is_label = (parts["prefix"] or "").isalpha() and re.match(r"0\d", digits)
+    if signs not in _SIGNS or is_label or (not unit and signs == "-" and digits.isdigit()):
+        return None
+    # An exponent gives the very float that a workbook stores, which dividing by 100 does not.
+    values = readings(_SIGNS[signs] + digits + "e-2" * (unit == PERCENT))
+    if parts["no_cents"]:
+        values = {mark: value for mark, value in values.items() if mark == parts["no_cents"][0]}
+    return Amount(values, unit, False) if values else None
+
+
+def decimal_mark(amounts: Iterable[Amount]) -> str | None:
+    """The mark of the amounts that can be read in one way only, if they agree."""
+    marks = {mark for each in amounts if len(each.values) == 1 for mark in each.values}
+    return marks.pop() if len(marks) == 1 else None
 
 
 def listing(names: Collection[str], most: int = 12) -> str:

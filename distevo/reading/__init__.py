@@ -1,6 +1,6 @@
 """Files to tables.
 
-`sources` turns every format into a `Sheet` of uninterpreted cells, `survey` decides what each
+`sources` turns every format into a `Sheet` of uninterpreted cells, `schema` decides what each
 column is, and `dataset` and `features` code the cells for training and for prediction.
 """
 

@@ -17,7 +17,7 @@ _WORD = re.compile(rf"{_QUOTED}|\S+")
 _COMMENT = re.compile(rf"({_QUOTED})|(?:^|\s)%.*")
 _ATTRIBUTE = re.compile(
     rf"({_QUOTED}|.+?)"
-    r"(?:\s*\{(.*)\}|(?:\s+|(?<=['\"]))(numeric|real|integer|string|date)\s*(?:\[.*|['\"].*|\S*))",
+    r"(?:\s*\{(.*)\}|(?:\s+|(?<=['\"]))(numeric|real|integer|string|date)\s*(\[.*|['\"].*|\S*))",
     re.IGNORECASE,
 )
 _KINDS: dict[str, Kind] = {"numeric": "numeric", "real": "numeric", "integer": "numeric"}
@@ -33,6 +33,7 @@ class _Header:
     names: list[str] = field(default_factory=list)
     kinds: dict[str, Kind] = field(default_factory=dict)
     levels: dict[str, list[str]] = field(default_factory=dict)
+    date_patterns: dict[str, str] = field(default_factory=dict)
     roles: dict[str, list[str]] = field(default_factory=dict)
     """KEEL's `input` and `output` lists."""
 
@@ -49,6 +50,8 @@ class _Header:
                 self.levels[name] = [tidy(_unquote(level)) for level in _split(attribute[2])]
             elif kind := _KINDS.get(attribute[3].lower()):
                 self.kinds[name] = kind
+                if kind == "date" and attribute[4]:
+                    self.date_patterns[name] = _unquote(attribute[4])
         elif keyword != "@relation":
             raise _Malformed(
                 f"cannot read {statement[:60]!r}. Write `@attribute NAME TYPE` with the type "
@@ -92,6 +95,7 @@ def read_arff(source: str, text: str) -> Sheet:
         name_columns(source, header.names, text_columns(rows, len(zeros))),
         np.array(lines, np.int64),
         kinds=header.kinds,
+        date_patterns=header.date_patterns,
         levels=header.levels,
         targets=outputs,
         unused=set(header.names) - listed,

@@ -1,7 +1,8 @@
 """One column of a sheet, read as numbers or as words."""
 
+import logging
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,15 +15,24 @@ from distevo.data.spelling import (
     BLANKS,
     NA_WORDS,
     NO_NUMBER,
-    TWO_WAY_NUMBER,
+    PERCENT,
+    TRUTH_VALUES,
+    Amount,
+    amount,
+    decimal_mark,
+    plain,
     readings,
     tidy,
 )
 from distevo.errors import InputError
-from distevo.reading.options import ReadOptions
+from distevo.reading.amounts import is_currency, is_two_way, likely_decimal, mark_for_thousands
+from distevo.reading.options import ColumnFormat, ReadOptions
 from distevo.reading.sheet import Sheet
 
+log = logging.getLogger(__name__)
+
 _INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
+_ZERO = Amount(readings("0"), is_plain=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +40,15 @@ class Column:
     sheet: Sheet
     name: str
     options: ReadOptions
+    trained: ColumnFormat | None = None
+    """In a later file, what training recorded. It is `None` in the training file."""
+
+    @property
+    def place(self) -> str:
+        return f"{self.sheet.source}, column {self.name!r}"
 
     def error(self, rows: NDArray[np.bool_], problem: str) -> InputError:
-        """An error about the first of these rows. The problem continues "The cell ..."."""
+        """An error about the first of these rows. `problem` follows the quoted cell."""
         row = int(rows.argmax())
         cell = self.words[self.codes[row]]
         others = f" The column has {rows.sum():,} such cells." if rows.sum() > 1 else ""
@@ -86,11 +102,18 @@ class Column:
         return self.sheet.cells[self.name].type == pa.string()
 
     @cached_property
+    def has_leading_zeros(self) -> bool:
+        """Whether a cell starts like 01234."""
+        if not self._is_text:
+            return False
+        cells = self.sheet.cells[self.name]
+        return bool(pc.any(pc.match_substring_regex(cells, r"^[\s\pZ]*0\d")).as_py())
+
+    @cached_property
     def _parsed(self) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-        """Of a column of text."""
-        values = self._cast(NO_NUMBER.union(self.options.missing or ()))
-        if values is not None:
-            return values, np.zeros(len(values), bool)
+        """The numbers in a column of text, and which of its cells are other words."""
+        if self._plain_numbers is not None:
+            return self._plain_numbers, np.zeros(len(self.sheet), bool)
         numbers = [self._number(word) for word in self.words]
         other = np.array([number is None for number in numbers])
         return np.array(numbers, np.float64)[self.codes], other[self.codes]
@@ -134,44 +157,132 @@ class Column:
         values = self.values
         if (infinite := np.isinf(values)).any():
             raise self.error(infinite, "is not finite. Correct it, or list it under `missing`.")
-        if self._decimal is None and self._has_commas():
-            doubtful = {w for w in self.words if "," in w and TWO_WAY_NUMBER.fullmatch(w)}
-            if doubtful:
-                raise self.error(
-                    self.rows_with(doubtful),
-                    'may have a decimal or a thousands comma. Set `decimal` to "," or ".".',
-                )
+        self._check_units()
+        self._check_decimal()
         return values
 
     @property
-    def _decimal(self) -> str | None:
-        if self.sheet.kinds.get(self.name) == "numeric":
-            return "."
-        return self.options.decimal or self.sheet.decimal
+    def number_format(self) -> ColumnFormat:
+        """What a later file needs to know of a numeric column."""
+        unit = next(iter(self._units), None)
+        largest = float(np.nanmax(np.abs(self.values))) if unit else None
+        # A point is assumed anyway, and a later 1,234 among plain numbers should stay in doubt.
+        decimal = self._decimal if unit or (self._is_text and self._decimal == ",") else None
+        return ColumnFormat(
+            decimal=decimal,
+            unit=unit,
+            largest=largest,
+            is_accounting=self._is_accounting(self._amounts.values()),
+        )
 
-    def _has_commas(self) -> bool:
-        cells = self.sheet.cells[self.name]
-        return self._is_text and bool(pc.any(pc.match_substring(cells, ",")).as_py())
+    @cached_property
+    def _amounts(self) -> dict[str, Amount]:
+        """The words that are numbers. It is empty where Arrow has read them all."""
+        if not self._is_text or self._plain_numbers is not None:
+            return {}
+        words = [word for word in self.words if not self._is_no_number(word)]
+        found = {word: parsed for word in words if (parsed := amount(word))}
+        is_all_signed = not any(each.is_plain or each.unit for each in found.values())
+        if is_all_signed and self.trained is None:
+            return {}  # With no other numbers beside them, (1) and (2) may be labels.
+        dashes = [word for word in words if plain(word) == "-"]
+        if dashes and self._is_accounting(found.values()):
+            log.info("%s: a dash is read as 0, unless it is listed under `missing`.", self.place)
+            found |= dict.fromkeys(dashes, _ZERO)
+        return found
+
+    def _is_accounting(self, amounts: Collection[Amount]) -> bool:
+        """Whether it has a currency or an accountant's signs, so that a dash is a zero."""
+        is_shown = any(not each.is_plain and each.unit != PERCENT for each in amounts)
+        return is_shown or bool(self.trained and self.trained.is_accounting)
+
+    @cached_property
+    def _units(self) -> list[str]:
+        """In order of appearance."""
+        return list(dict.fromkeys(each.unit for each in self._amounts.values() if each.unit))
+
+    def _refuse(self, is_faulty: Callable[[Amount], object], problem: str) -> None:
+        if words := {word for word, each in self._amounts.items() if is_faulty(each)}:
+            raise self.error(self.rows_with(words), problem)
+
+    def _check_units(self) -> None:
+        trained = self.trained or ColumnFormat()
+        if not (unit := trained.unit or next(iter(self._units), None)):
+            return
+        others = "the training column was" if trained.unit else "the cells above are"
+        self._refuse(
+            lambda each: each.unit not in ("", unit),
+            f"is not in {unit}, as {others}. Convert the column to one currency or unit.",
+        )
+        if unit != PERCENT:
+            return
+        problem = "has no percent sign, so it may be a percentage or a fraction. Add the sign."
+        if self._units:
+            self._refuse(lambda each: not each.unit and each.value(), problem)
+            if self.trained and not trained.unit:
+                log.warning("%s: 50%% is read as 0.5, but training had no %% signs.", self.place)
+        # A workbook stores fractions. Numbers far above those of training have lost their signs.
+        elif (large := np.abs(self.values) > max(1, 5 * (trained.largest or 0))).any():
+            raise self.error(large, f"is in a column of percentages but {problem}")
+
+    def _check_decimal(self) -> None:
+        if self._decimal is None:
+            self._refuse(
+                # A plain 1.234 has a decimal point unless the file shows otherwise.
+                lambda each: (
+                    is_two_way(each) and (is_currency(each.unit) or mark_for_thousands(each) == ".")
+                ),
+                'may have a decimal mark or a thousands separator. Set `decimal` to "," or ".".',
+            )
+
+    @cached_property
+    def _file_decimal(self) -> str | None:
+        """The decimal mark of plain numbers."""
+        sheet, given = self.sheet, self.options.decimal
+        if sheet.kinds.get(self.name) == "numeric":
+            return "."
+        if self.trained is None:
+            return given or sheet.decimal or sheet.decimal_with_amounts
+        # The options were written for the training file, and this one may have another mark.
+        point = "." if sheet.decimal_with_amounts == "." else None
+        return sheet.decimal or given or point or self.trained.decimal
+
+    @cached_property
+    def _decimal(self) -> str | None:
+        if not self._units:
+            return self._file_decimal
+        amounts = self._amounts.values()
+        if mark := decimal_mark(amounts) or self.options.decimal:
+            return mark
+        in_file = self.sheet.decimal or self.sheet.decimal_with_amounts
+        return likely_decimal(amounts, self._units[0], in_file, self.trained)
+
+    def _is_no_number(self, word: str) -> bool:
+        return word.lower() in NO_NUMBER or word in (self.options.missing or ())
 
     def _number(self, word: str) -> float | None:
-        if word.lower() in NO_NUMBER or word in (self.options.missing or ()):
+        if parsed := self._amounts.get(word):
+            return parsed.value(self._decimal)
+        if self._is_no_number(word):
             return np.nan
-        if ways := readings(word):
-            return ways.get(self._decimal or ".", next(iter(ways.values())))
+        if self.trained and word.lower() in TRUTH_VALUES:
+            return TRUTH_VALUES[word.lower()]
         return float(word) if _INFINITY.fullmatch(word) else None
 
-    def _cast(self, missing: Collection[str]) -> NDArray[np.float64] | None:
+    @cached_property
+    def _plain_numbers(self) -> NDArray[np.float64] | None:
         """What `_number` gives, at Arrow's speed, if every cell is a plain number or missing."""
         cells = self.sheet.cells[self.name]
-        if any(self._number(tidy(cell or "")) is None for cell in cells[:3].to_pylist()):
+        first = (tidy(cell or "") for cell in cells[:3].to_pylist())
+        if not all(readings(word) or self._is_no_number(word) for word in first):
             return None
-        if self._decimal == ",":
+        if self._file_decimal == ",":
             if pc.any(pc.match_substring(cells, ".")).as_py():
                 return None
             cells = pc.replace_substring(cells, ",", ".")
         cells = pc.ascii_trim_whitespace(cells)
-        absent = pc.is_in(cells, pa.array([*missing, *NA_WORDS]))
+        marks = [*NO_NUMBER, *BLANKS, *NA_WORDS, *(self.options.missing or ())]
         try:
-            return pc.if_else(absent, None, cells).cast(pa.float64()).to_numpy()
+            return pc.if_else(pc.is_in(cells, pa.array(marks)), None, cells).cast("f8").to_numpy()
         except pa.ArrowInvalid:
             return None

@@ -12,7 +12,7 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from distevo.data.limits import check_size
-from distevo.data.spelling import BLANKS, NA_WORDS, fold_name, readings
+from distevo.data.spelling import BLANKS, NA_WORDS, amount, fold_name, readings, tidy
 from distevo.errors import InputError
 from distevo.reading.layout import (
     TARGET_NAMES,
@@ -28,6 +28,7 @@ from distevo.reading.sheet import Sheet, text_columns
 
 # Commas come last, since they also occur in the numbers and text of files that use the others.
 _DELIMITERS = "\t;|,"
+_SCAN_BYTES = 2**17
 _NULLS = sorted(BLANKS | NA_WORDS)
 _COUNT = re.compile(r"0|-?[1-9][0-9]{0,8}")
 _MEASUREMENT = re.compile(rf"({_COUNT.pattern}|-0)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
@@ -52,7 +53,17 @@ def read_delimited(
     # Arrow knows neither runs of spaces nor a space before an opening quote.
     if body and delimiter != " " and not _spaced_quotes(text, delimiter):
         lines = np.arange(body[0].line, last_line + 1)
-        numeric = _plainly_numeric([_fit(source, row, layout) for row in body], layout, options)
+        first_rows = [_fit(source, row, layout) for row in body]
+        numeric = _plainly_numeric(first_rows, layout, options)
+        # Whole numbers are codes if a cell anywhere below has a leading zero, which a float loses.
+        whole = [
+            plain and "." not in "".join(cells)
+            for plain, *cells in zip(numeric, *first_rows, strict=True)
+        ]
+        if any(whole) and _has_leading_zero(utf8, delimiter):
+            numeric = [
+                plain and not is_whole for plain, is_whole in zip(numeric, whole, strict=True)
+            ]
         for attempt in (numeric, [False] * layout.width):
             if columns := _read_regular(utf8, delimiter, lines, attempt):
                 return layout.sheet(source, columns, lines, "line")
@@ -116,8 +127,9 @@ def _plainly_numeric(sample: list[list[str]], layout: Layout, options: ReadOptio
 
     The last never does: it is the likely target, and it tells a row of `?` from an empty row.
     """
-    commas = ("," in cell and readings(cell.strip()) for cells in sample for cell in cells)
-    if options.missing is not None or options.decimal == "," or any(commas):
+    commas = ("," in cell and amount(tidy(cell)) for cells in sample for cell in cells)
+    marks = {options.decimal, *(each.decimal for each in options.formats.values())}
+    if options.missing is not None or "," in marks or any(commas):
         return [False] * layout.width
     spelt = {fold_name(name) for name in (*options.column_names, *TARGET_NAMES)}
     numeric = []
@@ -127,6 +139,18 @@ def _plainly_numeric(sample: list[list[str]], layout: Layout, options: ReadOptio
         pattern = _MEASUREMENT if len(cells) > 20 else _COUNT
         numeric.append(fold_name(name) not in spelt and all(map(pattern.fullmatch, cells)))
     return [*numeric[:-1], False]
+
+
+def _has_leading_zero(utf8: bytes, delimiter: str) -> bool:
+    """Whether any cell may start like 01234. A regular expression would be many times slower."""
+    content = np.frombuffer(utf8, np.uint8)
+    for start in range(0, len(content), _SCAN_BYTES):
+        block = content[start : start + _SCAN_BYTES + 2]
+        before, first, second = block[:-2], block[1:-1], block[2:]
+        starts_cell = (before == ord(delimiter)) | (before <= ord('"'))  # or a space or line end
+        if (starts_cell & (first == ord("0")) & (second - ord("0") < 10)).any():
+            return True
+    return False
 
 
 def _read_regular(

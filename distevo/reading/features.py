@@ -10,10 +10,13 @@ from numpy.typing import NDArray
 from distevo.data.spelling import listing
 from distevo.data.table import Table
 from distevo.reading.categories import UNSEEN
+from distevo.reading.column import Column
+from distevo.reading.dates import holds_dates
 from distevo.reading.matching import TrainingColumns, load_matching
 from distevo.reading.options import ReadOptions
+from distevo.reading.schema import Levels, cell_values
 from distevo.reading.sheet import Sheet, match_names
-from distevo.reading.survey import Levels, cell_values
+from distevo.reading.weights import non_negative
 
 log = logging.getLogger(__name__)
 
@@ -37,13 +40,25 @@ def read_features(
     match = load_matching(path, options, columns, training)
     match = match.select(_above_empty_end(match.sheet))
     kept = match_names(options.keep, columns).values()
+    exposure = match_names([options.exposure] if options.exposure else [], columns).values()
     values = np.empty((len(columns), len(match.sheet)))
     for row, (name, levels) in zip(values, columns.items(), strict=True):
         column = match.column(name)
-        row[:] = cell_values(column, levels, may_be_date=name in kept)
-        if levels is not None and (unseen := column.tally(row == UNSEEN)):
-            log.warning("%s, column %r: %s did not occur in training.", path, name, listing(unseen))
+        if name in exposure:
+            row[:] = non_negative(column, "exposure")
+        else:
+            row[:] = later_values(column, levels, name in kept)
     return Table(tuple(columns), tuple(columns.values()), values)
+
+
+def later_values(column: Column, levels: Levels, is_kept: bool) -> NDArray[np.float64]:
+    """A column of a later file, coded as in training. New categories are reported."""
+    # Release 0.1 did not record which kept columns were dates, so there the cells decide.
+    is_date = bool(column.trained and column.trained.is_date) or (is_kept and holds_dates(column))
+    values = cell_values(column, levels, is_date)
+    if levels is not None and (unseen := column.tally(values == UNSEEN)):
+        log.warning("%s: %s did not occur in training.", column.place, listing(unseen))
+    return values
 
 
 def _above_empty_end(sheet: Sheet) -> NDArray[np.bool_]:

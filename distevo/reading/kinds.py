@@ -5,25 +5,58 @@ from itertools import islice
 
 import numpy as np
 
+from distevo.reading import names
 from distevo.reading.column import Column
-from distevo.reading.dates import holds_dates
+from distevo.reading.dates import holds_dates, holds_periods, is_packed, is_serial
 from distevo.reading.sheet import Kind
 
 MANY = 20
 """More distinct values than this are unusual for a set of categories."""
 
-_ID_WORDS = {"id", "uid", "uuid", "identifier"}
-_SERIAL_WORDS = {"no", "nr", "number", "code", "index", "key", "row"}
-_DRESSED_NUMBER = re.compile(r"[-($€£<> ]*#\D{0,8}")
-"""$12, 12%, 12 kg or an accountant's (12), with # for the number."""
+_NUMBER_WITH_UNIT = re.compile(r"[-($€£<> ]*#\D{0,8}")
+"""12 kg, $12k or <12, with # for the number."""
 
 
-def find_kind(column: Column) -> Kind:
-    if kind := column.sheet.kinds.get(column.name):
-        return kind
+def find_kind(column: Column, is_kept: bool = False) -> Kind:
+    """A column that the user keeps is a date in any spelling that a time column may have."""
+    declared = column.sheet.kinds.get(column.name)
+    if is_kept and declared != "nominal" and _is_unusual_date(column):
+        return "date"
+    if declared:
+        return declared
     if holds_dates(column):
         return "date"
+    if holds_codes(column):
+        return "nominal"
     return "nominal" if column.text_rows.any() and not _meant_as_numbers(column) else "numeric"
+
+
+def _is_unusual_date(column: Column) -> bool:
+    if column.text_rows.any():
+        return holds_periods(column)
+    return names.is_time(column.name) and (is_packed(column) or is_serial(column))
+
+
+def holds_codes(column: Column) -> bool:
+    """Whether leading zeros show numbers to be labels, and do not just pad a quantity."""
+    if column.name in column.sheet.kinds or not column.n_numbers or not column.has_leading_zeros:
+        return False
+    if names.is_code(column.name):
+        return not _counts_rows(column)
+    numbers = column.tally(~np.isnan(column.values))
+    if not all(map(str.isdigit, numbers)) or names.is_quantity(column.name) or _counts_rows(column):
+        return False
+    padded = {word: count for word, count in numbers.items() if word != "0" and word[0] == "0"}
+    width = min(map(len, padded), default=0)
+    # Among many numbers that nobody padded, a rare 07 is a slip.
+    unpadded = sum(count for word, count in numbers.items() if len(word) < width)
+    is_slip = len(numbers) > MANY and unpadded > 5 * sum(padded.values())
+    return bool(padded) and not is_slip
+
+
+def is_padded_measurement(column: Column) -> bool:
+    """Whether codes that rarely repeat may be a target, as nothing else says that they identify."""
+    return holds_codes(column) and not _numbers_identify(column) and not names.is_code(column.name)
 
 
 def _meant_as_numbers(column: Column) -> bool:
@@ -31,7 +64,7 @@ def _meant_as_numbers(column: Column) -> bool:
     text = column.tally(column.text_rows)
     if len(text) > 10:
         forms = {re.sub(r"-?\d([\d., ]*\d)?", "#", word, count=1) for word in islice(text, 200)}
-        if len(forms) <= 3 and all(map(_DRESSED_NUMBER.fullmatch, forms)):
+        if len(forms) <= 3 and all(map(_NUMBER_WITH_UNIT.fullmatch, forms)):
             return True
     words, numbers = sum(text.values()), column.n_numbers
     if numbers >= 9 * words or (words == 1 and numbers > 1):
@@ -55,26 +88,28 @@ def reason_to_ignore(column: Column, kind: Kind) -> str | None:
     return "identifier" if nearly_unique or _named_as_identifier(column, distinct, rows) else None
 
 
-def _name_words(column: Column) -> list[str]:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]", " ", column.name).lower().split() or [""]
-
-
 def _numbers_are_dates(column: Column) -> bool:
     """A spreadsheet's serial day numbers, or 20240131, under a name that says so."""
-    named = "date" in _name_words(column) and column.n_numbers > 0
+    named = "date" in names.words(column.name) and column.n_numbers > 0
     return named and column.is_whole and bool(column.distinct_values[0] > 10_000)
 
 
 def _named_as_identifier(column: Column, distinct: int, rows: int) -> bool:
-    words = _name_words(column)
+    words = names.words(column.name)
     unique = distinct >= max(2, 0.9 * rows)
-    if _ID_WORDS & {words[0], words[-1]}:
+    if names.ID_WORDS & {words[0], words[-1]}:
         return unique or distinct > MANY
-    return unique and (words[-1] in _SERIAL_WORDS or column.name == column.sheet.row_names)
+    return unique and (words[-1] in names.SERIAL_WORDS or column.name == column.sheet.row_names)
+
+
+def _counts_rows(column: Column) -> bool:
+    """Whether many rows have consecutive numbers, in any order."""
+    values = column.distinct_values
+    return bool(MANY <= column.n_numbers == len(values) == values[-1] - values[0] + 1)
 
 
 def _numbers_identify(column: Column) -> bool:
-    if not column.is_whole:
+    if not column.is_whole or column.number_format.unit:
         return False
     values, rows = column.distinct_values, column.n_numbers
     if _named_as_identifier(column, len(values), rows):
@@ -82,15 +117,15 @@ def _numbers_identify(column: Column) -> bool:
     if rows < MANY:
         return False
     first = column.name == next(iter(column.sheet.cells))
-    if len(values) == rows == values[-1] - values[0] + 1:
-        return first or values[0] in (0, 1) or rows > 100  # a row counter
-    # With no name to go by: a first column of long numbers that hardly ever repeat.
+    if _counts_rows(column):
+        return first or values[0] in (0, 1) or rows > 100
+    # With no name to go by, a first column identifies if its numbers are long and rarely repeat.
     unnamed = first and not column.sheet.has_header
     return unnamed and len(values) >= 0.9 * rows and bool(np.median(values) >= 100_000)
 
 
 def is_continuous(column: Column) -> bool:
-    """Whether a numeric target measures something, and does not number classes."""
+    """Whether a numeric target has too many different values for them to number classes."""
     values = column.distinct_values
     mostly_unique = 2 * len(values) > column.n_numbers
     if not column.is_whole:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from distevo.data.spelling import NO_NUMBER, fold_name, readings, tidy
+from distevo.data.spelling import NO_NUMBER, SPREADSHEET_ERRORS, amount, fold_name, readings, tidy
 from distevo.errors import InputError
 from distevo.reading.sheet import Sheet, is_empty, name_columns
 
@@ -104,7 +104,9 @@ def _extent(cells: Sequence[str]) -> int:
 
 def _is_title(cells: Sequence[str]) -> bool:
     filled = [cell for cell in cells if cell]
-    return filled[0].startswith(("#", "%")) or (len(filled) == 1 and not readings(filled[0]))
+    if amount(filled[0]) or filled[0] in SPREADSHEET_ERRORS:
+        return False
+    return filled[0].startswith(("#", "%")) or len(filled) == 1
 
 
 def _complete(names: list[str], body: Sequence[Row]) -> list[str]:
@@ -115,7 +117,7 @@ def _complete(names: list[str], body: Sequence[Row]) -> list[str]:
         and all(len(row.cells) == len(names) + 1 for row in body)
         and any(row.cells[-1] for row in body)
         and len(firsts) == len(body)
-        and all(first.isdigit() or not readings(first) for first in firsts)
+        and all(first.isdigit() or not amount(first) for first in firsts)
     ):
         return ["", *names]
     return names
@@ -158,11 +160,13 @@ def _compare(cell: str, below: Sequence[str]) -> str:
     """How a cell of the first row stands to the cells below it."""
     if cell.lower() in NO_NUMBER:
         return "silent"
-    if readings(cell):
+    numbers = list(filter(None, map(amount, below[:20])))
+    # Above plain numbers, 5% is the name of a column.
+    if (own := amount(cell)) and not (own.unit and numbers and not any(n.unit for n in numbers)):
         return "number"
     if cell in below:
         return "recurs"
-    if 2 * sum(bool(readings(other)) for other in below[:20]) > len(below[:20]):
+    if 2 * len(numbers) > len(below[:20]):
         return "word"
     # Where most categories recur, one that never does is suspect. Among identifiers it is not.
     return "novel" if below and 5 * len(set(below)) <= len(below) else "silent"

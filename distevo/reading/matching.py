@@ -14,7 +14,7 @@ from distevo.data.spelling import listing
 from distevo.errors import InputError
 from distevo.reading.column import Column
 from distevo.reading.layout import Known
-from distevo.reading.options import ReadOptions
+from distevo.reading.options import ColumnFormat, ReadOptions
 from distevo.reading.sheet import Sheet, is_empty, match_names
 from distevo.reading.sources import load_sheet
 
@@ -42,10 +42,8 @@ class Match:
     options: ReadOptions
 
     def column(self, name: str) -> Column:
-        # The options were written for the training file. This one may have another decimal mark.
-        decimal = self.sheet.decimal or self.options.decimal
-        options = self.options.model_copy(update={"decimal": decimal})
-        return Column(self.sheet, self.names[name], options)
+        trained = self.options.formats.get(name, ColumnFormat())
+        return Column(self.sheet, self.names[name], self.options, trained)
 
     def require(self, needed: Collection[str]) -> None:
         if absent := [name for name in needed if name not in self.names]:
@@ -85,7 +83,8 @@ def _name_by_position(sheet: Sheet, training: TrainingColumns) -> Sheet:
     last = max(int(name[1:]) for name in training.names if re.fullmatch(r"x\d+", name))
     every = [f"x{position}" for position in range(1, last + 1)]
     unlabelled = [name for name in every if name != training.target]
-    layouts = [list(training.features), unlabelled, every]
+    # An exposure is the last of the features, wherever its column was.
+    layouts = [[name for name in every if name in training.features], unlabelled, every]
     if training.target not in every:
         layouts.append([*every, training.target or f"x{last + 1}"])
     by_width = {len(names): names for names in reversed(layouts)}

@@ -2,9 +2,27 @@
 
 from typing import Literal
 
-from pydantic import field_validator
+from pydantic import BaseModel, ConfigDict, field_validator
 
 from distevo.forecasting.series import SeriesOptions, Words
+
+
+class ColumnFormat(BaseModel):
+    """How the training file wrote a column, which a short later file may not show."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    decimal: str | None = None
+    unit: str | None = None
+    """A percent sign or a currency."""
+    largest: float | None = None
+    """The greatest magnitude among percentages or currency amounts."""
+    is_accounting: bool = False
+    """Whether a dash is a zero."""
+    is_date: bool = False
+    day_first: bool | None = None
+    pattern: str | None = None
+    """The date pattern that an ARFF file declared."""
 
 
 class ReadOptions(SeriesOptions):
@@ -16,11 +34,17 @@ class ReadOptions(SeriesOptions):
     """The column of a series' dates or step numbers."""
     group: str | None = None
     """Rows that agree in this column stay on one side of every split. It is not a feature."""
+    weight: str | None = None
+    """The column that says how much each row counts. It is not a feature."""
+    exposure: str | None = None
+    """The column that a regression's target is proportional to, such as the time at risk."""
     drop: Words = ()
     keep: Words = ()
     """Features, although they look like identifiers, free text or dates."""
     nominal: Words = ()
     """Columns whose cells are categories exactly as spelt, even if they look like numbers."""
+    numeric: Words = ()
+    """Columns of quantities, even if their leading zeros make them look like codes."""
 
     missing: Words | None = None
     """Marks of a missing cell. They replace NA and its like in columns of text."""
@@ -32,11 +56,15 @@ class ReadOptions(SeriesOptions):
     encoding: str | None = None
     sheet: str | None = None
 
+    formats: dict[str, ColumnFormat] = {}  # noqa: RUF012, as pydantic copies it
+    """By column. Training records these for later files, and does not read them."""
+
     @property
     def column_names(self) -> list[str]:
         """Every column that the options name."""
-        names = (self.target, self.group, *self.drop, *self.keep, *self.nominal)
-        return [name for name in (*names, self.time, *(self.inputs or ()), *self.known) if name]
+        roles = (self.target, self.group, self.weight, self.exposure, self.time)
+        lists = (*self.drop, *self.keep, *self.nominal, *self.numeric, *(self.inputs or ()))
+        return [name for name in (*roles, *lists, *self.known) if name]
 
     @property
     def asks_for_series(self) -> bool:

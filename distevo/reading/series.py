@@ -13,35 +13,35 @@ from distevo.errors import InputError
 from distevo.forecasting.calendar import Calendar, Steps, fit_calendar
 from distevo.forecasting.lagging import arrange, build_series
 from distevo.forecasting.series import TARGET, Series
-from distevo.reading.categories import UNSEEN
+from distevo.reading.features import later_values
 from distevo.reading.matching import Match, TrainingColumns, load_matching
 from distevo.reading.options import ReadOptions
+from distevo.reading.schema import Schema, cell_values
 from distevo.reading.sheet import Sheet
-from distevo.reading.survey import Survey, cell_values
-from distevo.reading.timing import Stamps, read_times
+from distevo.reading.timing import Timestamps, read_times
 
 log = logging.getLogger(__name__)
 
 
-def read_series(found: Survey, options: ReadOptions, seed: int) -> Series:
-    sheet, levels = found.sheet, {found.target: None, **found.features}
-    cells = [cell_values(found.columns[n], levels[n], found.kinds[n] == "date") for n in levels]
+def read_series(schema: Schema, options: ReadOptions, seed: int) -> Series:
+    sheet, levels = schema.sheet, {schema.target: None, **schema.features}
+    cells = [cell_values(schema.columns[n], levels[n], schema.kinds[n] == "date") for n in levels]
     rows = Table(tuple(levels), tuple(levels.values()), np.array(cells))
     known = tuple(sheet.find(name, "known") for name in options.known)
     options = options.model_copy(update={"known": known, "inputs": None})
-    if found.time is None:
-        stamps = Stamps(1 + _steps_by_position(sheet, found.positions))
+    if schema.time is None:
+        stamps = Timestamps(1 + _steps_by_position(sheet, schema.positions))
     else:
-        stamps = read_times(found.columns[found.time])
+        stamps = read_times(schema.columns[schema.time])
     series = build_series(rows, stamps.times, options, seed, sheet.source, sheet.place)
     calendar = series.calendar._replace(is_utc=stamps.is_utc, day_first=stamps.day_first)
     log.info(
         "%s: a series of %r, %s, with %d lags%s.",
         sheet.source,
-        found.target,
-        f"by {found.time!r} in {calendar}" if found.time else "in the order of the rows",
+        schema.target,
+        f"by {schema.time!r} in {calendar}" if schema.time else "in the order of the rows",
         series.n_target_lags,
-        f" and the outside inputs {listing(found.features)}" if found.features else "",
+        f" and the outside inputs {listing(schema.features)}" if schema.features else "",
     )
     return replace(series, calendar=calendar)
 
@@ -93,10 +93,7 @@ def _later_rows(match: Match, stored: Series, needed: set[str], is_timed: bool) 
     values = np.full((len(names), len(sheet)), np.nan)
     for row, name, known in zip(values, names, levels, strict=True):
         if name in match.names:
-            row[:] = cell_values(match.column(name), known, may_be_date=True)
-            if known is not None and (unseen := match.column(name).tally(row == UNSEEN)):
-                where = f"{sheet.source}, column {name!r}"
-                log.warning("%s: %s did not occur in training.", where, listing(unseen))
+            row[:] = later_values(match.column(name), known, is_kept=True)
     ahead = needed & {names[variable] for variable in stored.known}
     only_looks_ahead = np.isnan(values[TARGET]).all() and (ahead or is_timed)
     match.require(sorted(ahead if only_looks_ahead else needed | {names[TARGET]}))

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from distevo.data.spelling import decimal_mark, fold_name, listing, tidy
+from distevo.data.spelling import Amount, amount, decimal_mark, fold_name, listing, tidy
 from distevo.errors import InputError
 
 Kind = Literal["numeric", "nominal", "date"]
@@ -33,8 +33,9 @@ class Sheet:
     row_names: str | None = None
     """A first column that the header leaves unnamed, as R and pandas do."""
 
-    # What the file itself declares.
+    # The file itself declares the rest.
     kinds: Mapping[str, Kind] = field(default_factory=dict)
+    date_patterns: Mapping[str, str] = field(default_factory=dict)
     levels: Mapping[str, Collection[str]] = field(default_factory=dict)
     targets: Sequence[str] = ()
     unused: Collection[str] = ()
@@ -72,11 +73,21 @@ class Sheet:
         return np.bincount(rows, minlength=len(self)) > 0
 
     @cached_property
-    def decimal(self) -> str | None:
-        """The decimal mark that the first rows show, if they show one."""
+    def _first_amounts(self) -> list[Amount]:
         rows = max(5, _DECIMAL_SAMPLE // len(self.cells))
         texts = (column[:rows] for column in self.cells.values() if column.type == pa.string())
-        return decimal_mark({tidy(cell) for column in texts for cell in column.to_pylist() if cell})
+        words = {tidy(cell) for column in texts for cell in column.to_pylist() if cell}
+        return list(filter(None, map(amount, words)))
+
+    @cached_property
+    def decimal(self) -> str | None:
+        """The decimal mark that the plain numbers of the first rows show, if they show one."""
+        return decimal_mark(each for each in self._first_amounts if each.is_plain)
+
+    @cached_property
+    def decimal_with_amounts(self) -> str | None:
+        """The same, with percentages and currency amounts counted too."""
+        return decimal_mark(self._first_amounts)
 
 
 def is_empty(column: pa.ChunkedArray) -> NDArray[np.bool_]:

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distevo.data.limits import check_classes
-from distevo.data.spelling import NA_WORDS, listing, readings
+from distevo.data.spelling import NA_WORDS, amount, listing, readings
 from distevo.errors import InputError
 from distevo.reading.categories import declared_words, respellings
 from distevo.reading.column import Column
-from distevo.reading.kinds import MANY
+from distevo.reading.kinds import MANY, holds_codes
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 def class_counts(column: Column, as_spelt: bool) -> dict[str, int]:
     """How often each label occurs. Words for "missing" are not labels, with one exception."""
     counts = dict(column.categories)
-    if column.options.missing is None and not all(map(readings, counts)):
+    if column.options.missing is None and not all(map(amount, counts)):
         # Among words, NA may be North America. Unlabelled rows are rarely so many.
         for word, count in column.tally(column.rows_with(NA_WORDS & column.missing_words)).items():
             if as_spelt or count >= max(3, len(column.sheet) / 10):
@@ -47,7 +47,8 @@ def find_classes(column: Column, as_spelt: bool) -> tuple[str, ...]:
             f"{sum(counts.values()):,} rows, too many for classes. Name the class column with "
             "`target`, or list this one under `nominal`."
         )
-    merged = respellings(counts)
+    # As codes, 01 and 1 are two classes.
+    merged = {} if holds_codes(column) else respellings(counts)
     for word, usual in merged.items():
         if not readings(word):
             raise column.error(

@@ -149,7 +149,7 @@ def _describe(source: Source, dataset: Dataset) -> dict[str, Any]:
         "levels": dataset.features.levels,
         "ignored": dict(dataset.ignored),
         "series": dataset.series and dataset.series.tail(),
-        "reading": source.options.model_dump(exclude_defaults=True),
+        "reading": source.options.model_dump(exclude_defaults=True) | dict(dataset.reading),
         "splitting": source.splitting.model_dump(),
         "folds": source.splitting.n_folds,
         "methods": {

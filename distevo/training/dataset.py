@@ -39,6 +39,8 @@ class Dataset:
     input."""
     series: "Series | None" = None
     """The series whose windows the rows are, in order of time."""
+    reading: Mapping[str, Any] = field(default_factory=dict)
+    """Reading options that the file itself settled, to be stored for later files."""
 
     @property
     def n_outputs(self) -> int:

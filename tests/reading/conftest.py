@@ -2,7 +2,8 @@ import logging
 
 import pytest
 
-from distevo.reading import ReadOptions, read_dataset
+from distevo.reading import ReadOptions, read_dataset, read_features
+from tests.reading.tables import cells
 
 
 @pytest.fixture(autouse=True)
@@ -23,3 +24,16 @@ def write(tmp_path):
 @pytest.fixture
 def read(write):
     return lambda content, **options: read_dataset(write(content), ReadOptions(**options))
+
+
+@pytest.fixture
+def predict(write):
+    def predict(training, text, needed=None, **options):
+        data = read_dataset(write(training), ReadOptions(**options))
+        options = ReadOptions(**options, **data.reading)
+        levels = dict(zip(data.features.names, data.features.levels, strict=True))
+        columns = {name: levels[name] for name in needed or levels}
+        others = {"target": data.target, "ignored": data.ignored}
+        return cells(read_features(write(text, "new.csv"), columns, options, [*levels], **others))
+
+    return predict

@@ -39,4 +39,8 @@ def csv_of(**columns):
     columns = {"x": [i / 8 for i in range(rows)], **columns}
     columns["class"] = columns.pop("classes", ["ab"[i % 2] for i in range(rows)])
     lines = [columns, *zip(*columns.values(), strict=True)]
-    return "".join(",".join(map(str, line)) + "\n" for line in lines)
+    return "".join(",".join(map(_quoted, line)) + "\n" for line in lines)
+
+
+def _quoted(cell):
+    return f'"{cell}"' if "," in str(cell) else str(cell)

@@ -40,8 +40,8 @@ def test_what_is_ignored(read, caplog, name, column, reason):
     assert name in read(text, keep=name, day_first=True).features.names
 
 
-@pytest.mark.parametrize("form", ["{} kg", "${}", "{}%", "({})", "{}-"])
-def test_dressed_numbers_are_reported_and_not_ignored(read, form):
+@pytest.mark.parametrize("form", ["{} kg", "${}k", "<{}", "({})", "{}-"])
+def test_numbers_with_other_units_are_reported_and_not_ignored(read, form):
     with pytest.raises(InputError, match=r"line 2, column 'a': .* not a plain number"):
         read(csv_of(a=[form.format(i / 4) for i in N]))
 

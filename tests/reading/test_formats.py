@@ -11,7 +11,7 @@ from sklearn.utils import Bunch
 
 from distevo.errors import InputError
 from distevo.reading import ReadOptions, read_dataset
-from distevo.reading.survey import survey
+from distevo.reading.schema import infer_schema
 from tests.reading.tables import CELLS, CLEAN, LABELS, cells, labels
 
 ARFF = r"""% it's a comment
@@ -93,7 +93,7 @@ def workbook(path, **sheets):
 
 def test_a_workbook_with_notes_a_title_and_a_margin(tmp_path):
     rows = [[*CELLS, "class"], *zip(*CELLS.values(), LABELS, strict=True)]
-    table = [[], [None, "Survey"], [], *([None, *row] for row in rows)]
+    table = [[], [None, "Schema"], [], *([None, *row] for row in rows)]
     path = workbook(tmp_path / "a.xlsx", notes=[["Read me"]], data=table)
     for options in (ReadOptions(), ReadOptions(decimal=",")):
         data = read_dataset(path, options)
@@ -138,7 +138,7 @@ def test_public_files_read_as_expected(shared):
     folder = shared / "data" / "formats"
     for row in csv.DictReader((folder / "expected.csv").read_text().splitlines()):
         target = row["target"] or f"x{int(row['target_index']) + 1}"
-        found = survey(folder / row["file"], ReadOptions(target=target))
+        found = infer_schema(folder / row["file"], ReadOptions(target=target))
         names = list(found.columns)
         assert (
             found.labelled.sum(),

@@ -42,3 +42,10 @@ def test_it_finds_what_a_run_would_refuse(write):
         run(write(CLEAN.replace("2.25", "two")))
     with pytest.raises(InputError, match="--decimal"):
         run(write(CLEAN), "--decimal", ";")
+
+
+def test_it_names_the_weight_and_the_exposure(write):
+    path = write("years,x,y,w\n1,1,0,1\n0,2,0,2\n2,3,1,3\n1,4,1,0\n")
+    summary = json.loads(run(path, "--json", "--weight", "w", "--exposure", "years"))
+    assert (summary["rows"], summary["weight"], summary["exposure"]) == (2, "w", "years")
+    assert summary["features"] == [{"name": "x", "kind": "numeric"}]

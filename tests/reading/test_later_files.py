@@ -3,23 +3,10 @@
 import pytest
 
 from distevo.errors import InputError
-from distevo.reading import ReadOptions, read_dataset, read_features
+from distevo.reading import ReadOptions, read_dataset
 from tests.reading.tables import CELLS, CLEAN, cells, csv_of, labels
 
 CLASS_FIRST = "1,0.5,7,p\n2,1.5,8,q\n1,2.5,7,p\n2,3.5,8,q\n"
-
-
-@pytest.fixture
-def predict(write):
-    def predict(training, text, needed=None, **options):
-        options = ReadOptions(**options)
-        data = read_dataset(write(training), options)
-        levels = dict(zip(data.features.names, data.features.levels, strict=True))
-        columns = {name: levels[name] for name in needed or levels}
-        others = {"target": data.target, "ignored": data.ignored}
-        return cells(read_features(write(text, "new.csv"), columns, options, [*levels], **others))
-
-    return predict
 
 
 def test_a_test_file_is_matched_by_name_and_appended(write):

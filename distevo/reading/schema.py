@@ -1,4 +1,4 @@
-"""The role of each column of a training file: target, group, feature or ignored."""
+"""The kind and role of each column of a training file."""
 
 import logging
 import re
@@ -15,31 +15,51 @@ from distevo.errors import InputError
 from distevo.reading import dates
 from distevo.reading.categories import code, find_levels
 from distevo.reading.column import Column
-from distevo.reading.kinds import find_kind, is_continuous, reason_to_ignore
+from distevo.reading.counts import holds_counts
+from distevo.reading.kinds import (
+    MANY,
+    find_kind,
+    holds_codes,
+    is_continuous,
+    is_padded_measurement,
+    reason_to_ignore,
+)
 from distevo.reading.layout import TARGET_NAMES, Known
-from distevo.reading.options import ReadOptions
+from distevo.reading.options import ColumnFormat, ReadOptions
 from distevo.reading.sheet import Kind, Sheet, is_empty
 from distevo.reading.sources import load_sheet
 from distevo.reading.target import find_classes, labelled_rows
 from distevo.reading.timing import is_regular, time_columns
+from distevo.reading.weights import weighted_rows
 
 log = logging.getLogger(__name__)
 
 Levels = tuple[str, ...] | None
 
 _TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
-_ASKED_FOR = ("listed under drop", "not under inputs", "group", "time")
+_ASKED_FOR = ("listed under drop", "not under inputs", "group", "time", "weight")
+_ROLES = ("group", "time", "weight", "exposure")
+_CONFLICTS = [
+    ("drop", "keep"),
+    ("nominal", "numeric"),
+    *(("weight", other) for other in ("keep", "nominal", "group")),
+    *(("exposure", other) for other in ("drop", "nominal", "group")),
+]
+_LISTS = ("drop", "keep", "nominal", "numeric", "inputs", "known")
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class Schema:
     columns: Mapping[str, Column]
     kinds: Mapping[str, Kind]
     target: str
     classes: Levels
     """`None` if the target is continuous."""
     group: str | None
+    weight: str | None
+    exposure: str | None
     features: Mapping[str, Levels]
+    """The exposure is the last of them."""
     ignored: Mapping[str, str]
     labelled: NDArray[np.bool_]
     """The rows that have a target."""
@@ -52,8 +72,18 @@ class Survey:
     def sheet(self) -> Sheet:
         return self.columns[self.target].sheet
 
+    def formats(self) -> dict[str, ColumnFormat]:
+        """How the columns that a later file may have were written, where that is of note."""
+        names = [*self.features, self.target]
+        numeric = [name for name in names if self.kinds[name] == "numeric"]
+        formats = {name: self.columns[name].number_format for name in numeric}
+        for name in filter(None, [*self.features, self.time]):
+            if self.kinds[name] == "date":
+                formats[name] = dates.date_format(self.columns[name])
+        return {name: each for name, each in formats.items() if each != ColumnFormat()}
+
     def missing_cells(self) -> int:
-        """In every column, ignored ones too."""
+        """The number in all columns, the ignored ones included."""
         total = np.count_nonzero(~self.labelled)
         for name, column in self.columns.items():
             if name != self.target and self.kinds[name] == "numeric":
@@ -63,62 +93,104 @@ class Survey:
         return int(total)
 
 
-def cell_values(column: Column, levels: Levels, may_be_date: bool = False) -> NDArray[np.float64]:
+def cell_values(column: Column, levels: Levels, is_date: bool = False) -> NDArray[np.float64]:
     """The column as a `Table` holds it."""
     if levels is not None:
         return code(column, levels)
-    return dates.days(column) if may_be_date and dates.holds_dates(column) else column.numbers()
+    return dates.days(column) if is_date else column.numbers()
 
 
-def survey(source: str | Path, options: ReadOptions) -> Survey:
+def infer_schema(source: str | Path, options: ReadOptions) -> Schema:
     sheet, positions = _load(source, options)
     columns = {name: Column(sheet, name, options) for name in sheet.cells}
-    drop, keep, nominal, inputs, known = (
-        {sheet.find(name, option) for name in getattr(options, option) or ()}
-        for option in ("drop", "keep", "nominal", "inputs", "known")
-    )
-    group = sheet.find(options.group, "group") if options.group else None
-    time = sheet.find(options.time, "time") if options.time else None
-    if both := drop & (keep := keep | inputs | known):
-        raise InputError(f"{source}: {listing(sorted(both))} is under `drop` and `keep`. Pick one.")
+    roles = {role: sheet.find(name, role) for role in _ROLES if (name := getattr(options, role))}
+    listed = {key: {sheet.find(n, key) for n in getattr(options, key) or ()} for key in _LISTS}
+    keep, nominal = listed["keep"] | listed["inputs"] | listed["known"], listed["nominal"]
+    _refuse_conflicts(sheet, roles, listed | {"keep": keep})
     _refuse_totals(next(iter(columns.values())), nominal)
 
-    kinds: dict[str, Kind] = {
-        name: "nominal" if name in nominal else find_kind(column)
-        for name, column in columns.items()
-    }
-    given = {group: "group", time: "time"} | dict.fromkeys(drop, "listed under drop")
+    kinds: dict[str, Kind] = dict.fromkeys(nominal, "nominal")
+    measures = {roles[role] for role in roles.keys() & {"weight", "exposure"}}
+    kinds |= dict.fromkeys(listed["numeric"] | measures, "numeric")
+    kinds |= {name: find_kind(columns[name], name in keep) for name in columns if name not in kinds}
+    given = {name: role for role, name in roles.items()}
+    given |= dict.fromkeys(listed["drop"], "listed under drop")
     reasons = {name: given.get(name) for name in columns}
-    for name in columns.keys() - given.keys() - keep - nominal:
+    for name in columns.keys() - given.keys() - keep - nominal - listed["numeric"]:
         reasons[name] = reason_to_ignore(columns[name], kinds[name])
+    time, exposure = roles.get("time"), roles.get("exposure")
     times = [time] if time else time_columns(columns, reasons)
-    usable = [n for n in columns if not (reasons[n] or (options.asks_for_series and n in times))]
+    usable = [
+        name
+        for name, reason in reasons.items()
+        if not (options.asks_for_series and name in times)
+        and (not reason or (reason == "identifier" and is_padded_measurement(columns[name])))
+    ]
     target = _choose_target(sheet, options, usable)
     if target in given:
-        raise InputError(
-            f"{source}: {target!r} is the target, so take it from `drop`, `group` or `time`."
-        )
-    reasons |= {name: "another output" for name in sheet.targets if name not in keep}
+        option = "drop" if target in listed["drop"] else given[target]
+        raise InputError(f"{source}: {target!r} is the target, so take it from `{option}`.")
+    if target not in nominal and _is_padded_quantity(columns[target]):
+        kinds[target] = "numeric"
+    reasons |= {n: "another output" for n in sheet.targets if n not in keep and n not in measures}
     del reasons[target]
 
     times = [name for name in times if name != target]
-    is_series = _is_series(columns, kinds, target, reasons, times)
-    if is_series:
+    if is_series := _is_series(columns, kinds, target, reasons, times):
+        _refuse_weighted_series(sheet, options)
         time = _only_time(sheet, times)
         reasons = _series_reasons(reasons, time, None if options.inputs is None else keep)
-    ignored = {name: reason for name, reason in reasons.items() if reason}
+    ignored = {name: reason for name, reason in reasons.items() if reason and name != exposure}
     _report(sheet, {name: why for name, why in ignored.items() if why not in _ASKED_FOR})
 
     classes = None if is_series else _classes(columns[target], kinds[target], target in nominal)
     labels = cell_values(columns[target], classes)
-    labelled = ~np.isnan(labels) if is_series else labelled_rows(columns[target], labels)
     features = {
-        name: find_levels(columns[name], name in nominal) if kinds[name] == "nominal" else None
-        for name in reasons
-        if name not in ignored
+        name: _levels(columns[name], name in nominal) if kinds[name] == "nominal" else None
+        for name, reason in reasons.items()
+        if not reason
     }
-    roles = target, classes, group, features, ignored
-    return Survey(columns, kinds, *roles, labelled, positions, is_series, time)
+    return Schema(
+        columns,
+        kinds,
+        target,
+        classes,
+        roles.get("group"),
+        roles.get("weight"),
+        exposure,
+        features | ({exposure: None} if exposure else {}),
+        ignored,
+        ~np.isnan(labels) if is_series else labelled_rows(columns[target], labels),
+        positions,
+        is_series,
+        time,
+    )
+
+
+def _refuse_conflicts(
+    sheet: Sheet, roles: Mapping[str, str], lists: Mapping[str, set[str]]
+) -> None:
+    named = {**lists, **{role: {name} for role, name in roles.items()}}
+    for first, second in _CONFLICTS:
+        if both := sorted(named.get(first, set()) & named.get(second, set())):
+            raise InputError(
+                f"{sheet.source}: {listing(both)} is under `{first}` and `{second}`. Pick one."
+            )
+
+
+def _levels(column: Column, as_spelt: bool) -> tuple[str, ...]:
+    if not as_spelt and holds_codes(column):
+        log.info("%s: leading zeros make these codes; `numeric` says otherwise.", column.place)
+    # In training, 007 and 7 are two codes.
+    return find_levels(column, as_spelt or (column.n_numbers > 0 and column.has_leading_zeros))
+
+
+def _is_padded_quantity(target: Column) -> bool:
+    """Whether a target with leading zeros cannot be meant as classes."""
+    if not holds_codes(target):
+        return False
+    is_diverse = len(target.distinct_values) > max(MANY, target.n_numbers / 2)
+    return is_diverse or bool(target.options.exposure)
 
 
 def _is_series(
@@ -128,8 +200,8 @@ def _is_series(
     reasons: Mapping[str, str | None],
     times: list[str],
 ) -> bool:
-    """If the options say so, if there is only the target's past to learn from, or if a quantity
-    has a row for each date: a regression would read same-day columns that may give it away."""
+    """It is one if the options say so, or if there is only the target's past to learn from. So is
+    a quantity with a row for each date, as columns of the same day may give it away."""
     options, source = columns[target].options, columns[target].sheet.source
     if options.asks_for_series and (options.task == "classification" or options.group):
         raise InputError(f"{source}: a series has no classes or groups. Remove `task` and `group`.")
@@ -141,15 +213,29 @@ def _is_series(
         name
         for name, why in reasons.items()
         if name not in times
-        and why != "listed under drop"
+        and why not in ("listed under drop", "weight", "exposure")
         and (why, kinds[name]) != ("identifier", "numeric")
     ]
     if not others and all(reasons[name] for name in times):
         return True
-    if options.task or len(times) != 1:
+    if options.task or options.exposure or len(times) != 1:
         return False
-    is_dated_quantity = reasons[times[0]] == "date" and is_continuous(columns[target])
+    is_dated_quantity = reasons[times[0]] == "date" and _is_quantity(columns[target])
     return (is_dated_quantity or not others) and is_regular(columns[times[0]])
+
+
+def _is_quantity(target: Column) -> bool:
+    return is_continuous(target) or holds_counts(target)
+
+
+def _refuse_weighted_series(sheet: Sheet, options: ReadOptions) -> None:
+    if options.weight or options.exposure:
+        option = "weight" if options.weight else "exposure"
+        other = ' or, for independent rows with features, set `task` to "regression"'
+        raise InputError(
+            f"{sheet.source}: it is read as a series, which can have no `{option}`. Remove that "
+            f"option{'' if options.asks_for_series else other}."
+        )
 
 
 def _only_time(sheet: Sheet, times: list[str]) -> str | None:
@@ -177,8 +263,12 @@ def _load(source: str | Path, options: ReadOptions) -> tuple[Sheet, NDArray[np.i
         raise InputError(f"{source}: every row is empty. Save or export it again.")
     cells = dict(sheet.cells)
     while not sheet.has_header and is_empty(cells[next(reversed(cells))]).all():
-        cells.popitem()  # a delimiter at the end of each line
-    return replace(sheet, cells=cells), np.flatnonzero(filled)
+        cells.popitem()  # Each line ends with a delimiter.
+    sheet, positions = replace(sheet, cells=cells), np.flatnonzero(filled)
+    if options.weight:  # Rows of weight zero must add no level or class, so they go first.
+        rows = weighted_rows(Column(sheet, sheet.find(options.weight, "weight"), options))
+        return sheet.select(rows), positions[rows]
+    return sheet, positions
 
 
 def _refuse_totals(first: Column, nominal: set[str]) -> None:
@@ -210,23 +300,28 @@ def _choose_target(sheet: Sheet, options: ReadOptions, usable: list[str]) -> str
 
 def _classes(column: Column, kind: Kind, as_spelt: bool) -> Levels:
     task, about = column.options.task, f"{column.sheet.source}: the target {column.name!r}"
-    if task == "regression":
+    if column.options.exposure and (task == "classification" or kind != "numeric"):
+        raise InputError(
+            f"{about} is read as classes, and only a regression can have an `exposure`. Remove "
+            "that option, or name a target that is a count or an amount."
+        )
+    if task == "regression" or column.options.exposure:
         return None
     if kind != "numeric":
         return find_classes(column, as_spelt)
     if column.text_rows.any():
-        column.numbers()  # reports the stray word
-    continuous = is_continuous(column)
-    if continuous and task:
+        column.numbers()  # This reports the stray word.
+    if task and is_continuous(column):
         raise InputError(
             f"{about} is continuous ({len(column.distinct_values):,} different numbers), and a "
             "classifier needs classes. Name the class column with `target` or, if these numbers "
             "are classes, list the column under `nominal`."
         )
+    is_quantity = not task and _is_quantity(column)
     if not task and len(column.distinct_values) > 2:
-        choice = "a regression" if continuous else "a classification"
+        choice = "a regression" if is_quantity else "a classification"
         log.info("%s holds numbers, and is taken to be %s; `task` says otherwise.", about, choice)
-    return None if continuous else find_classes(column, as_spelt)
+    return None if is_quantity else find_classes(column, as_spelt)
 
 
 def _report(sheet: Sheet, ignored: Mapping[str, str]) -> None:
