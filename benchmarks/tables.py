@@ -1,6 +1,6 @@
 """What the benchmarks print."""
 
-from scipy.stats import wilcoxon
+from distevo.report.statistics import wilcoxon
 
 
 def markdown(table, spec):
@@ -14,5 +14,5 @@ def compare(table, first, second):
     gain = (table[first] - table[second]).round(9)
     return (
         f"{first} - {second} = {gain.mean():+.2f}, higher on {(gain > 0).sum()} and lower on "
-        f"{(gain < 0).sum()} of {len(gain)}, Wilcoxon p = {wilcoxon(gain).pvalue:.2g}"
+        f"{(gain < 0).sum()} of {len(gain)}, Wilcoxon p = {wilcoxon(gain.to_numpy()):.2g}"
     )

@@ -1,5 +1,5 @@
 """From results files to one page, with its tables and figures.
 
-`evidence` pools the files, `comparison` tests them and `verdict` says the outcome. `overview` and
-`detail` turn that into the `exhibits` that `document` lays out.
+`pooling` joins the files, `comparison` tests the methods and `verdict` words the outcome.
+`overview` and `detail` turn that into the `elements` that `document` lays out.
 """

@@ -10,16 +10,16 @@ import pandas as pd
 from distevo.data.table import Values
 from distevo.methods.baselines import ABSENT
 from distevo.report import statistics
-from distevo.report.evidence import Evidence
-from distevo.report.statistics import ALPHA, FEWEST_DATA_SETS, FEWEST_SPLITS, settled
-from distevo.report.subject import BASELINES, UNPAIRED, Metric, Subject
+from distevo.report.datasets import BASELINES, UNPAIRED, DatasetInfo, Metric
+from distevo.report.pooling import PooledResults
+from distevo.report.statistics import ALPHA, FEWEST_DATA_SETS, FEWEST_SPLITS, rounded
 
 
-def pairwise(merits: pd.DataFrame, test: Callable[[Values], float]) -> pd.DataFrame:
+def pairwise(comparable: pd.DataFrame, test: Callable[[Values], float]) -> pd.DataFrame:
     """A row for each pair of columns. Wins are those of the one that comes first."""
-    rows, columns = [], dict(zip(merits.columns, merits.to_numpy().T, strict=True))
+    rows, columns = [], dict(zip(comparable.columns, comparable.to_numpy().T, strict=True))
     for first, second in combinations(columns, 2):
-        leads = settled(columns[first] - columns[second])
+        leads = rounded(columns[first] - columns[second])
         tally = (leads > 0).sum(), (leads == 0).sum(), (leads < 0).sum()
         rows.append((first, second, *tally, test(leads)))
     pairs = pd.DataFrame(rows, columns=["method", "against", "wins", "ties", "losses", "p"])
@@ -27,32 +27,36 @@ def pairwise(merits: pd.DataFrame, test: Callable[[Values], float]) -> pd.DataFr
     return pairs.set_index(["method", "against"])
 
 
+def _no_test(_: Values) -> float:
+    return np.nan
+
+
 class Within:
     """One data set. Only the splits that every method has finished are compared."""
 
-    def __init__(self, evidence: Evidence, subject: Subject) -> None:
-        self.subject, self.metric = subject, subject.metric
-        scores = evidence.by_dataset[subject.name].dropna(subset="score")
+    def __init__(self, pooled: PooledResults, dataset: DatasetInfo) -> None:
+        self.dataset, self.metric = dataset, dataset.metric
+        scores = pooled.by_dataset[dataset.name].dropna(subset="score")
         is_paired = scores["repeat"] != UNPAIRED
         splits = scores[is_paired].pivot(index=["repeat", "fold"], columns="method", values="score")
         self.is_uneven = bool(splits.isna().any(axis=None))
         self.splits = splits.dropna()
         means = pd.concat([self.splits.mean(), scores[~is_paired].set_index("method")["score"]])
         means = means[scores["method"].unique()]
-        order = np.argsort(-settled(self.metric.oriented(means)), kind="stable")
+        order = np.argsort(-rounded(self.metric.comparable(means)), kind="stable")
         self.means = means.iloc[order if len(self.splits) else []]
-        """By method, the best first."""
+        """The mean score of each method, with the best first."""
         self.baselines = scores[list(BASELINES)].mean().dropna().rename(BASELINES)
         """For a series, the test RMSE of simple forecasts."""
         own = scores[scores["run"] != ABSENT].drop_duplicates(["repeat", "fold"])
-        tests = [evidence.test_rows(score) for _, score in own.head(FEWEST_SPLITS).iterrows()]
+        tests = [pooled.test_rows(score) for _, score in own.head(FEWEST_SPLITS).iterrows()]
         self._is_resampled = any(rows != tests[0] for rows in tests)
-        self._test_share = np.mean([len(rows) for rows in tests] or [0]) / subject.data["rows"]
-        if subject.n_folds > 1:
-            self._test_share = 1 / subject.n_folds
+        self._test_share = np.mean([len(rows) for rows in tests] or [0]) / dataset.data["rows"]
+        if dataset.n_folds > 1:
+            self._test_share = 1 / dataset.n_folds
 
     @property
-    def obstacle(self) -> str | None:
+    def why_untested(self) -> str | None:
         """Why there are no p-values, if there are none."""
         if (n := len(self.splits)) < FEWEST_SPLITS:
             return f"a test needs {FEWEST_SPLITS} or more shared splits, not {n}"
@@ -65,30 +69,34 @@ class Within:
         paired = self.splits[[method for method in self.means.index if method in self.splits]]
         ratio = self._test_share / (1 - self._test_share)
         test = partial(statistics.corrected_t, test_to_train=ratio)
-        return pairwise(self.metric.oriented(paired), (lambda _: np.nan) if self.obstacle else test)
+        # Differences are rounded, so errors in tiny units would otherwise all be ties.
+        scaled = self.metric.oriented(paired) / (paired.to_numpy().max(initial=0) or 1)
+        return pairwise(scaled, _no_test if self.why_untested else test)
 
 
 class Across:
     """The data sets of one metric. Only those that have every method are compared."""
 
-    def __init__(self, metric: Metric, contests: Sequence[Within]) -> None:
-        self.metric, self.contests = metric, {each.subject.name: each for each in contests}
-        means = pd.DataFrame({name: each.means for name, each in self.contests.items()}).T
+    def __init__(self, metric: Metric, comparisons: Sequence[Within]) -> None:
+        self.metric, self.comparisons = metric, {each.dataset.name: each for each in comparisons}
+        means = pd.DataFrame({name: each.means for name, each in self.comparisons.items()}).T
         means = means.dropna() if means.size else means.iloc[:0]
-        self.left_out = [name for name in self.contests if name not in means.index]
-        ranks = statistics.ranks(metric.merits(means.to_numpy(float))) if len(means) else np.nan
+        self.left_out = [name for name in self.comparisons if name not in means.index]
+        ranks = statistics.ranks(metric.comparable(means.to_numpy(float))) if len(means) else np.nan
         mean_ranks = pd.DataFrame(ranks, means.index, means.columns, float).mean()
-        merits = metric.merits(means).mean()
-        order = np.lexsort((-settled(merits), settled(mean_ranks)))
+        comparable = metric.comparable(means).mean()
+        order = np.lexsort((-rounded(comparable), rounded(mean_ranks)))
         self.ranks = mean_ranks.iloc[order]
-        """By method, the best first."""
+        """The mean rank of each method, with the best first."""
         self.means = means.iloc[:, order]
-        self.merits = metric.merits(self.means)
-        self.chi2, self.p = statistics.friedman(self.merits.to_numpy())
-        self.pairs = pairwise(self.merits, statistics.wilcoxon)
+        self.comparable = metric.comparable(self.means)
+        self.chi2, self.p = statistics.friedman(self.comparable.to_numpy())
+        self.pairs = pairwise(
+            self.comparable, _no_test if self.why_untested else statistics.wilcoxon
+        )
 
     @property
-    def obstacle(self) -> str | None:
+    def why_untested(self) -> str | None:
         """Why there are no p-values, if there are none."""
         if (n := len(self.means)) < FEWEST_DATA_SETS:
             return f"a test across data sets needs {FEWEST_DATA_SETS} or more, not {n}"
@@ -99,8 +107,13 @@ class Across:
         return statistics.critical_difference(*self.means.shape)
 
     def differ(self, first: str, second: str) -> bool:
-        """Whether significantly. Pairs count only once Friedman's test, if made, has found any."""
+        """Whether they differ significantly, which Friedman's test, if made, must also find."""
         return not self.p >= ALPHA and self.pairs["Holm p"][first, second] < ALPHA
+
+    def favours(self, first: str, second: str) -> bool:
+        """Whether Wilcoxon's statistic leans to `first`. Its mean rank may not show that."""
+        leads = rounded(self.comparable[first] - self.comparable[second])
+        return bool(statistics.signed_ranks(leads).sum() > 0)
 
     def cliques(self) -> list[tuple[int, int]]:
         """The first and last place of each longest stretch of methods of which no two differ."""

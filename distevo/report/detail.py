@@ -13,11 +13,11 @@ from distevo.export.description import describe
 from distevo.methods.baselines import ABSENT
 from distevo.methods.forecasting import DEFAULT_LEVEL, bounds
 from distevo.methods.record import Arrays
-from distevo.report.evidence import Evidence
-from distevo.report.exhibits import COUNT, Chart, Exhibit, Formula, Table
+from distevo.report.datasets import BASELINES, DatasetInfo
+from distevo.report.elements import COUNT, Chart, Element, Formula, Table
 from distevo.report.figures import models, network
-from distevo.report.figures.style import Looks
-from distevo.report.subject import BASELINES, Subject
+from distevo.report.figures.style import Styles
+from distevo.report.pooling import PooledResults
 from distevo.study.results import Study, selection_loss
 
 _POINTS_ON_A_CURVE = 60
@@ -26,38 +26,42 @@ _STEPS_SHOWN = 120
 
 
 def detail(
-    evidence: Evidence, subject: Subject, looks: Looks, method: str | None, digits: int | None
-) -> Iterator[Exhibit]:
+    pooled: PooledResults,
+    dataset: DatasetInfo,
+    styles: Styles,
+    method: str | None,
+    digits: int | None,
+) -> Iterator[Element]:
     """The model is that of least validation or training loss, of `method` or of any."""
-    scores = evidence.by_dataset[subject.name]
+    scores = pooled.by_dataset[dataset.name]
     networks = scores[scores["model"] != ABSENT]
-    yield from _searches(evidence, subject, networks, looks)
+    yield from _searches(pooled, dataset, networks, styles)
     candidates = networks if method is None else networks[networks["method"] == method]
     if len(candidates):
         score = candidates.loc[selection_loss(candidates).idxmin()]
-        yield from _Model(evidence, subject, score).exhibits(digits)
+        yield from _Model(pooled, dataset, score).elements(digits)
 
 
 def _searches(
-    evidence: Evidence, subject: Subject, networks: pd.DataFrame, looks: Looks
+    pooled: PooledResults, dataset: DatasetInfo, networks: pd.DataFrame, styles: Styles
 ) -> Iterator[Chart]:
-    bands, shares, columns = {}, {}, subject.data["columns"]
+    bands, shares, columns = {}, {}, dataset.data["columns"]
     for method, rows in networks.groupby("method", sort=False):
-        records = [evidence.records[row] for row in rows.index]
+        records = [pooled.records[row] for row in rows.index]
         bands[method] = convergence(records)
         used = np.concatenate(list(map(columns_used, records, rows["model"])))
         shares[method] = 100 * np.bincount(used, minlength=len(columns)) / len(rows)
     if any(len(counts) > 1 for counts, _ in bands.values()):
         note = "Median and quartiles over the splits, of the chosen variant's best loss so far."
-        figure = models.convergence(bands, looks)
-        yield Chart(f"{subject.name}-convergence", "Convergence", note, figure)
+        figure = models.convergence(bands, styles)
+        yield Chart(f"{dataset.name}-convergence", "Convergence", note, figure)
     if len(networks) < 2:
         return
     frame = pd.DataFrame(shares, columns)
     frame = frame.iloc[np.argsort(-frame.mean(axis=1).to_numpy(), kind="stable")[:_MOST_INPUTS]]
     note = "The percentage of splits on which a method's model reads each input."
     note += f" These are the commonest of {len(columns):,}." * (len(frame) < len(columns))
-    yield Chart(f"{subject.name}-inputs", "Inputs chosen", note, models.heatmap(frame, most=100))
+    yield Chart(f"{dataset.name}-inputs", "Inputs chosen", note, models.heatmap(frame, most=100))
 
 
 def convergence(records: Sequence[Arrays]) -> tuple[Values, Values]:
@@ -76,7 +80,7 @@ def convergence(records: Sequence[Arrays]) -> tuple[Values, Values]:
 
 
 def columns_used(record: Arrays, member: int) -> np.ndarray:
-    """By one member of a run's front. `distevo.methods.record` explains the links' numbers."""
+    """The columns that one member of a run's front reads. `methods.record` explains the links."""
     sizes = record["archive/connections"]
     sources = record["links/source"][sizes[:member].sum() :][: sizes[member]]
     inputs = sources[(sources > 0) & (sources <= len(record["inputs/column"]))] - 1
@@ -85,17 +89,17 @@ def columns_used(record: Arrays, member: int) -> np.ndarray:
 
 
 class _Model:
-    def __init__(self, evidence: Evidence, subject: Subject, score: pd.Series) -> None:
-        self._study: Study = evidence.studies[score["source"]]
-        self._name, self._data = subject.name, subject.data
+    def __init__(self, pooled: PooledResults, dataset: DatasetInfo, score: pd.Series) -> None:
+        self._study: Study = pooled.studies[score["source"]]
+        self._name, self._data = dataset.name, dataset.data
         self._run, self._member = int(score["run"]), int(score["model"])
         self._model, self._test = self._study.model(self._run), self._study.predictions(self._run)
         self._origin = (
-            f"Model {self._member} of run {self._run} in {evidence.sources[score['source']]} "
+            f"Model {self._member} of run {self._run} in {pooled.sources[score['source']]} "
             f"({score['method']}, repeat {score['repeat']}), chosen without test data."
         )
 
-    def exhibits(self, digits: int | None) -> Iterator[Exhibit]:
+    def elements(self, digits: int | None) -> Iterator[Element]:
         name, front = self._name, self._study.front(self._run)
         figure, note = network.draw(describe(self._model, self._data["target"]))
         yield Chart(f"{name}-network", "The network", f"{self._origin} {note}", figure)

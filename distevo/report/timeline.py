@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from distevo.methods.record import columns_of, stacked
-from distevo.report.evidence import Evidence
-from distevo.report.exhibits import COUNT, Chart, Exhibit, Section, Table
-from distevo.report.figures import standings
-from distevo.report.figures.style import Looks
+from distevo.report.elements import COUNT, Chart, Element, Section, Table
+from distevo.report.figures import summary
+from distevo.report.figures.style import Styles
+from distevo.report.pooling import PooledResults
 from distevo.study.results import Study
 
 _BREAK_SECONDS = 10
@@ -19,7 +19,7 @@ _FORMATS = {"workers": COUNT, "seconds": ".3g", "busy seconds": ".3g", "efficien
 
 
 def without_breaks(slices: pd.DataFrame) -> pd.DataFrame:
-    """With each slice's `launch`, and its `start` and `end` on a clock that stops between them."""
+    """Add each slice's `launch`, and its `start` and `end` on a clock that skips the breaks."""
     slices = slices.sort_values("start_seconds")
     start, wall = slices["start_seconds"], slices["wall_seconds"]
     idle = (start - (start + wall).cummax().shift()).fillna(0)
@@ -44,15 +44,15 @@ def _slices(study: Study, scores: pd.DataFrame) -> pd.DataFrame:
     return without_breaks(slices.assign(method=np.repeat(methods.to_numpy(), counts)))
 
 
-def _exhibits(evidence: Evidence, looks: Looks) -> Iterator[Exhibit]:
+def _elements(pooled: PooledResults, styles: Styles) -> Iterator[Element]:
     usages = {}
-    for source, scores in evidence.scores.groupby("source"):
-        if source < len(evidence.studies):
-            name, slices = evidence.sources[source], _slices(evidence.studies[source], scores)
+    for source, scores in pooled.scores.groupby("source"):
+        if source < len(pooled.studies):
+            name, slices = pooled.sources[source], _slices(pooled.studies[source], scores)
             usages[name] = usage(slices)
             note = f"Parallel efficiency: {usages[name]['efficiency (%)']:.1f}%."
             note += " Breaks between launches are cut out." * bool(slices["launch"].any())
-            figure = standings.timeline(slices, looks)
+            figure = summary.timeline(slices, styles)
             yield Chart(f"timeline-{name}", f"The tasks of {name}", note, figure)
     if usages:
         note = (
@@ -63,5 +63,5 @@ def _exhibits(evidence: Evidence, looks: Looks) -> Iterator[Exhibit]:
         yield Table("efficiency", "Parallel efficiency", note, frame, _FORMATS)
 
 
-def timelines(evidence: Evidence, looks: Looks) -> Section:
-    return Section("Timeline", list(_exhibits(evidence, looks)))
+def timelines(pooled: PooledResults, styles: Styles) -> Section:
+    return Section("Timeline", list(_elements(pooled, styles)))

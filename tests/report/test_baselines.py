@@ -14,7 +14,7 @@ from tests.making import assert_same_records, classification, perform, regressio
 
 
 @pytest.mark.parametrize("name", BASELINES)
-def test_a_rival_learns_both_tasks_and_repeats_itself(name):
+def test_a_baseline_learns_both_tasks_and_repeats_itself(name):
     assert perform(classification(n_classes=2), name=name)["runs/test_accuracy"] > 0.8
     record = perform(regression(120), name=name)
     assert record["runs/test_r2"] > 0.7
@@ -22,7 +22,7 @@ def test_a_rival_learns_both_tasks_and_repeats_itself(name):
 
 
 @pytest.mark.parametrize(("name", "learner"), [("logistic", LogisticRegression), ("svc", SVC)])
-def test_a_rival_is_the_usual_pipeline_on_the_same_split(name, learner):
+def test_a_baseline_is_the_usual_pipeline_on_the_same_split(name, learner):
     x, y = load_wine(return_X_y=True)
     train, test = map(np.sort, train_test_split(np.arange(len(y)), stratify=y, random_state=3))
     pipeline = make_pipeline(StandardScaler(), learner()).fit(x[train], y[train])
@@ -42,7 +42,7 @@ def run_on_iris(folder, methods):
     return distevo.load(folder / "out.h5")
 
 
-def test_a_rival_is_stored_without_a_model_and_is_never_the_default(tmp_path):
+def test_a_baseline_is_stored_without_a_model_and_is_never_the_default(tmp_path):
     methods = '{name = "svc"}, {name = "logistic"}, {name = "ea", population = 4, gen = 1}'
     study = run_on_iris(tmp_path, methods)
     runs = study.runs
@@ -53,17 +53,17 @@ def test_a_rival_is_stored_without_a_model_and_is_never_the_default(tmp_path):
     assert list(runs["connections"].isna()) == [False, False, True]
     assert list(study.summary()["evaluations"].isna()) == [True, True, False]
     assert len(study.predictions(2)) == 38
-    with pytest.raises(distevo.InputError, match="rival 'svc'"):
+    with pytest.raises(distevo.InputError, match="'svc', which keeps its scores"):
         study.export(run=2)
 
 
-def test_a_study_of_rivals_alone_has_scores_but_no_default_model(tmp_path):
+def test_a_study_of_baselines_alone_has_scores_but_no_default_model(tmp_path):
     study = run_on_iris(tmp_path, '{name = "svc"}')
     assert study.summary()["test_accuracy"].item() > 0.9
-    with pytest.raises(distevo.InputError, match="only rivals"):
+    with pytest.raises(distevo.InputError, match="runs, which keep no model"):
         study.model()
 
 
-def test_an_estimator_refuses_a_rival():
+def test_an_estimator_refuses_a_baseline():
     with pytest.raises(distevo.InputError, match="leaves no model"):
         distevo.EvoNetClassifier("forest").fit(*load_wine(return_X_y=True))

@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 
 import distevo
 from distevo.cli import app
-from distevo.report.exhibits import COUNT, Table, number
+from distevo.report.elements import COUNT, Table, number
 from tests.report.conftest import EA, ODD, study_of
 
 SALES = {"path": str(Path(__file__).parents[2] / "jobs/synthetic-sales.csv"), "time": "month"}
@@ -35,7 +35,7 @@ def soup(page):
 
 def test_the_page_opens_with_the_answer_and_needs_nothing_else(report, soup):
     best = report.tables["accuracy-ranks"].frame["mean rank"].idxmin()
-    assert soup.h1.text.startswith(f"{best} ranks first on 6 data sets")
+    assert soup.h1.text.startswith(f"{best} has the best mean rank across 6 data sets")
     links = [tag.get("src") or tag["href"] for tag in soup.select("[src], [href]")]
     assert {link.partition(":")[0] for link in links if not link.startswith("#")} == {"data"}
     assert len(soup.select("img")) == len(report.figures)
@@ -65,7 +65,7 @@ def test_chromium_opens_the_page_without_a_complaint(page, tmp_path):
     as_root = ["--no-sandbox"] * (os.geteuid() == 0)
     command = [chromium, *flags.split(), *as_root, f"--user-data-dir={tmp_path}", page.as_uri()]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "ranks first" in done.stdout
+    assert "best mean rank" in done.stdout
     # The page's security policy forbids every request, so one would be logged here too.
     assert ":CONSOLE" not in done.stderr
 

@@ -15,11 +15,11 @@ from distevo.report.figures.style import (
     GREY,
     HALF,
     RED,
-    Looks,
+    Styles,
     add_legend,
     canvas,
     label,
-    looks_of,
+    styles_of,
     thinned,
 )
 
@@ -42,12 +42,12 @@ def _fit_scale(axes: Axes, which: str, values: Any) -> None:
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
 
 
-def convergence(bands: Mapping[str, tuple[Values, Values]], looks: Looks) -> Figure:
+def convergence(bands: Mapping[str, tuple[Values, Values]], styles: Styles) -> Figure:
     figure, axes = canvas(x="evaluations", y="training loss")
     handles = {}
     for method, (counts, (low, median, high)) in bands.items():
-        (handles[method],) = axes.plot(counts, median, markevery=[-1], **looks[method])
-        axes.fill_between(counts, low, high, color=looks[method]["color"], alpha=0.15, linewidth=0)
+        (handles[method],) = axes.plot(counts, median, markevery=[-1], **styles[method])
+        axes.fill_between(counts, low, high, color=styles[method]["color"], alpha=0.15, linewidth=0)
     _fit_scale(axes, "x", np.concatenate([counts for counts, _ in bands.values()]))
     _fit_scale(axes, "y", np.concatenate([quartiles[1] for _, quartiles in bands.values()]))
     add_legend(figure, handles)
@@ -60,8 +60,8 @@ def front(members: pd.DataFrame, pick: int) -> Figure:
     losses, handles = members[[column for column in names if column in members]], {}
     sparse: Any = {"marker": "", "linewidth": 1} if len(members) > _MOST_MARKERS else {}
     for column in losses:
-        look = looks_of(names)[column] | sparse
-        (handles[names[column]],) = axes.plot(members["complexity"], losses[column], **look)
+        style = styles_of(names)[column] | sparse
+        (handles[names[column]],) = axes.plot(members["complexity"], losses[column], **style)
     handles["the pick"] = axes.axvline(members["complexity"][pick], color=GREY, zorder=0)
     _fit_scale(axes, "x", members["complexity"])
     _fit_scale(axes, "y", losses.to_numpy())
@@ -115,9 +115,9 @@ def forecast(past: pd.DataFrame, ahead: pd.DataFrame | None, target: str, end: s
 
 def horizons(errors: pd.DataFrame) -> Figure:
     figure, axes = canvas(x="steps ahead", y="test RMSE")
-    spacing, looks = 1 + len(errors) // 25, looks_of(errors)
+    spacing, styles = 1 + len(errors) // 25, styles_of(errors)
     handles = {
-        name: axes.plot(errors[name], markevery=spacing, **looks[name])[0] for name in errors
+        name: axes.plot(errors[name], markevery=spacing, **styles[name])[0] for name in errors
     }
     _fit_scale(axes, "y", errors.to_numpy())
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))

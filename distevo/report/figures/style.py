@@ -34,11 +34,11 @@ STYLE: Any = {
     "text.parse_math": True,
 }
 
-Looks = Mapping[str, dict[str, Any]]
-"""By name: a colour, a marker and a dash, so that colour is never the only sign."""
+Styles = Mapping[str, dict[str, Any]]
+"""A colour, a marker and a dash for each name, so that colour is never the only sign."""
 
 
-def looks_of(names: Iterable[str]) -> Looks:
+def styles_of(names: Iterable[str]) -> Styles:
     styles = zip(names, cycle(_COLOURS), cycle(_MARKERS), cycle(_DASHES))
     return {name: {"color": c, "marker": m, "linestyle": d} for name, c, m, d in styles}
 
@@ -59,7 +59,7 @@ def canvas(
 
 
 def add_legend(figure: Figure, handles: Mapping[str, Artist]) -> None:
-    """Above the plot, where it hides nothing. The figure grows to make room."""
+    """Put it above the plot, where it hides nothing. The figure grows to make room."""
     labels = list(map(label, handles))
     n_columns = max(1, int(figure.get_figwidth() / (0.6 + 0.07 * max(map(len, labels)))))
     figure.set_figheight(figure.get_figheight() + 0.18 * -(-len(labels) // n_columns))
@@ -73,10 +73,10 @@ def thinned(names: Sequence[str], most: int) -> tuple[range, list[str]]:
 
 
 def rendered(figure: Figure, format: str) -> bytes:
-    """As "svg" or "pdf", with text kept as text and no date."""
+    """The figure as "svg" or "pdf", with text kept as text and no date."""
     stream, undated = io.BytesIO(), {"Date" if format == "svg" else "CreationDate": None}
     with matplotlib.rc_context(STYLE | _SAVING), warnings.catch_warnings():
-        if format == "svg":  # whose viewer finds the fonts
+        if format == "svg":  # The viewer of an SVG finds the fonts itself.
             warnings.filterwarnings("ignore", "Glyph .* missing")
         figure.savefig(stream, format=format, dpi=200, metadata=undated)
     return stream.getvalue()

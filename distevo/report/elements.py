@@ -43,26 +43,26 @@ class Cell(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Exhibit:
+class Element:
     name: str
-    """Of its files."""
+    """The stem of its files' names."""
     title: str
     note: str
 
 
 @dataclass(frozen=True, eq=False)
-class Table(Exhibit):
+class Table(Element):
     frame: pd.DataFrame
     """Numbers at full precision. The index holds the labels."""
     formats: str | Mapping[str, str]
-    """For all columns, or by column."""
+    """One format for all columns, or one for each."""
     sd: pd.DataFrame | None = None
     best: pd.DataFrame | None = None
-    """Like `sd`, shaped as `frame`. True is set in bold."""
+    """It has the shape of `frame`, as `sd` does. Cells that are true are set in bold."""
 
     @property
     def headings(self) -> tuple[list[str], list[str]]:
-        """Of the labels, and of the numbers."""
+        """The headings of the label columns, and those of the number columns."""
         return list(self.frame.index.names), list(self.frame.columns)
 
     def rows(self, digits: int | None = None) -> Iterator[tuple[list[str], list[Cell]]]:
@@ -83,7 +83,7 @@ class Table(Exhibit):
         return defused_frame(flat).to_csv(index=False, lineterminator="\n")
 
     def latex(self, digits: int | None = None) -> str:
-        """For a document that loads booktabs, and for a table longer than a page, longtable."""
+        """The table as LaTeX. It needs booktabs and, if it is longer than a page, longtable."""
         labels, numbers = self.headings
         kind = "tabular" if len(self.frame) <= _ROWS_ON_A_PAGE else "longtable"
         body = (
@@ -104,12 +104,12 @@ class Table(Exhibit):
 
 
 @dataclass(frozen=True, eq=False)
-class Chart(Exhibit):
+class Chart(Element):
     figure: Figure
 
 
 @dataclass(frozen=True, eq=False)
-class Formula(Exhibit):
+class Formula(Element):
     text: str
     latex: str
 
@@ -117,5 +117,5 @@ class Formula(Exhibit):
 @dataclass
 class Section:
     title: str
-    exhibits: list[Exhibit]
+    elements: list[Element]
     paragraphs: list[str] = field(default_factory=list)

@@ -20,15 +20,15 @@ class Metric(NamedTuple):
     name: str
     title: str
     scale: float
-    """From stored values to those that are shown."""
+    """The factor from stored values to those that are shown."""
     format: str
 
     def oriented(self, scores: Any) -> Any:
-        """So that more is better."""
+        """The scores, with a sign that makes more better."""
         return scores if self is ACCURACY else -scores
 
-    def merits(self, scores: Any) -> Any:
-        """Oriented, and with differences that compare across data sets, whatever their units."""
+    def comparable(self, scores: Any) -> Any:
+        """Oriented scores whose differences compare across data sets, whatever their units."""
         return scores if self is ACCURACY else -np.log(np.maximum(scores, np.finfo(float).tiny))
 
 
@@ -37,10 +37,10 @@ RMSE = Metric("test_rmse", "RMSE", "Test RMSE", 1, ".4g")
 
 
 @dataclass(eq=False)
-class Subject:
+class DatasetInfo:
     name: str
     data: dict[str, Any]
-    """What the job says of it."""
+    """Its description in the stored job."""
     seed: int
     repeats: int
 
@@ -52,7 +52,7 @@ class Subject:
     def n_folds(self) -> int:
         return self.data["folds"]
 
-    def difference_from(self, other: "Subject") -> str | None:
+    def difference_from(self, other: "DatasetInfo") -> str | None:
         """Why the two cannot be paired split by split, if they cannot."""
         if self.data["digest"] != other.data["digest"]:
             return "different data"

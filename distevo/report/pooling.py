@@ -10,7 +10,7 @@ from distevo.data.spelling import listing
 from distevo.errors import InputError
 from distevo.methods.baselines import ABSENT
 from distevo.methods.record import Arrays
-from distevo.report.subject import ACCURACY, KEYS, RMSE, UNPAIRED, Subject
+from distevo.report.datasets import ACCURACY, KEYS, RMSE, UNPAIRED, DatasetInfo
 from distevo.study.results import Study
 
 _MEASURES = """test_accuracy test_rmse train_loss validation_loss connections inputs_used
@@ -20,7 +20,7 @@ _RECORDED = """history/generation history/evaluations history/best_loss archive/
 links/source inputs/column inputs/anchor""".split()  # noqa: SIM905
 
 
-class Evidence:
+class PooledResults:
     def __init__(self, results: Sequence[Path], outside: Sequence[Path]) -> None:
         if not results:
             raise InputError("a report needs at least one results file.")
@@ -30,13 +30,13 @@ class Evidence:
         are_distinct = len({path.name for path in self.paths}) == len(self.paths)
         self.sources = [path.name if are_distinct else str(path) for path in self.paths]
         """What each of `paths` is called. The `source` of a score is a place in this list."""
-        self.subjects = self._subjects()
+        self.datasets = self._datasets()
         self.notes: list[str] = []
         tables = [*map(_scores_of, self.studies), *map(self._read_outside, outside)]
         scores = pd.concat([t.assign(source=n) for n, t in enumerate(tables)], ignore_index=True)
         scores = scores.fillna(dict.fromkeys(("run", "model"), ABSENT))
         scores = scores.astype(dict.fromkeys(("run", "model", "repeat", "fold"), int))
-        self.scores = scores.assign(label=scores["method"], method=self._told_apart(scores))
+        self.scores = scores.assign(label=scores["method"], method=self._distinct_names(scores))
         """A row for each of the `KEYS`, from the variant that was chosen without test data. Its
         method's name in its own file is its `label`."""
         self.methods: list[str] = list(self.scores["method"].unique())
@@ -44,26 +44,29 @@ class Evidence:
             list(self.scores.groupby("dataset", sort=False))
         )
 
-    def _subjects(self) -> dict[str, Subject]:
-        subjects: dict[str, Subject] = {}
-        homes: dict[str, Path] = {}
+    def _datasets(self) -> dict[str, DatasetInfo]:
+        datasets: dict[str, DatasetInfo] = {}
+        first_files: dict[str, Path] = {}
         for study in self.studies:
             for name, data in study.job["data"].items():
-                subject = Subject(name, data, study.job["seed"], study.job["repeats"])
-                first, home = subjects.setdefault(name, subject), homes.setdefault(name, study.path)
-                if difference := first.difference_from(subject):
+                dataset = DatasetInfo(name, data, study.job["seed"], study.job["repeats"])
+                first, home = (
+                    datasets.setdefault(name, dataset),
+                    first_files.setdefault(name, study.path),
+                )
+                if difference := first.difference_from(dataset):
                     raise InputError(
                         f"{home} and {study.path} have {difference} for {name!r}, so their results "
                         "cannot be paired. Report on each file alone, or give one data set "
                         "another `name`."
                     )
-                first.repeats = max(first.repeats, subject.repeats)
-        return subjects
+                first.repeats = max(first.repeats, dataset.repeats)
+        return datasets
 
     def _read_outside(self, path: Path) -> pd.DataFrame:
         from distevo.report.outside import read_outside  # Arrow is slow to load
 
-        rows, unknown = read_outside(path, self.subjects)
+        rows, unknown = read_outside(path, self.datasets)
         pairing = (
             "means with no splits, so they are compared across data sets but not within one"
             if (rows["repeat"] == UNPAIRED).all()
@@ -74,7 +77,7 @@ class Evidence:
             self.notes.append(f"Left out, as only {path.name} has them: {listing(unknown)}.")
         return rows
 
-    def _told_apart(self, scores: pd.DataFrame) -> pd.Series:
+    def _distinct_names(self, scores: pd.DataFrame) -> pd.Series:
         """A method that several files have on the same data set gets its file's name added."""
         clashes = scores.groupby(["dataset", "method"])["source"].transform("nunique") > 1
         methods, is_shared = scores["method"], scores["method"].isin(scores["method"][clashes])
@@ -99,7 +102,7 @@ def _distinct(paths: Sequence[Path]) -> list[Path]:
 
 
 def _scores_of(study: Study) -> pd.DataFrame:
-    """In the job's order."""
+    """The scores of the chosen runs, in the job's order."""
     runs = study.progress()[["dataset", "method"]].merge(study.chosen().reset_index())
     scores = runs[[*KEYS, "run", "model"]].join(runs.reindex(columns=_MEASURES).astype(float))
     return scores.assign(score=scores[ACCURACY.column].fillna(scores[RMSE.column]))
