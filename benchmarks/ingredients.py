@@ -15,11 +15,11 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from benchmarks.tables import markdown
-from distevo.methods.auto import inputs, lessons, method
-from distevo.methods.auto.committee import FAMILIES, Tune
+from distevo.arrays import columns_of
+from distevo.methods.auto import distillation, method, space
+from distevo.methods.auto.teacher import FAMILIES, Tune
 from distevo.methods.base import Run
-from distevo.methods.record import columns_of
-from distevo.network.networks import PRODUCT
+from distevo.network.units import PRODUCT
 from distevo.reading import ReadOptions, read_dataset
 from distevo.training.splits import Split, Splitting
 
@@ -30,12 +30,12 @@ def only(keep):
 
 WITHOUT = {
     "nothing": [],
-    "logarithms of the inputs": [(inputs, "_logarithm", lambda cells: None)],
-    "the committee: small networks learn from the labels": [
-        (lessons, "_TRUST_IN_LABELS", 1.0),
-        (lessons, "_LEAST_ROWS", 0),
+    "logarithms of the inputs": [(space, "_logarithm", lambda cells, weights: None)],
+    "the teacher: students learn from the labels": [
+        (distillation, "_TRUST_IN_LABELS", 1.0),
+        (distillation, "_LEAST_ROWS", 0),
     ],
-    "made-up rows": [(lessons, "_LEAST_ROWS", 0)],
+    "synthetic rows": [(distillation, "_LEAST_ROWS", 0)],
     "the narrow families": [only(lambda family: not family.fan_in)],
     "the product families": [only(lambda family: family.kind != PRODUCT)],
     "evolution after the first pruning": [(method, "_ROUNDS", 0)],
@@ -46,7 +46,7 @@ def perform(dataset, split, tuned):
     """A run's record. `tuned` keeps the first stage's results, which most of the runs share."""
 
     def work(task):
-        key = task.stage, inputs._logarithm
+        key = task.stage, space._logarithm
         if not isinstance(task, Tune) or key not in tuned:
             tuned[key] = task.work(dataset, None, lambda: False)[1]
         return tuned[key]

@@ -51,14 +51,12 @@ if __name__ == "__main__":
     for name, (neu, gen, _) in JOBS.items():
         dataset = read_dataset(Path(sys.argv[1], f"{name}.csv"), ReadOptions(target="class"))
         method = EA(name="ea", neu=neu, gen=gen, stall=0)
-        problem = method.problem(dataset, Split(Splitting(), 0))
-        patterns = problem.patterns(problem.train)
-        search = Search(method, 0, patterns, problem.n_outputs)
+        part = method.partition(dataset, Split(Splitting(), 0))
+        tiled = part.loss.tiled(part.train)
+        search = Search(method, 0, tiled, part.n_outputs)
         search.advance(lambda: False)
         networks, (_, connections) = search.population
-        in_softmax = 1 if problem.n_outputs == 1 else problem.n_outputs + 1
+        in_softmax = 1 if part.n_outputs == 1 else part.n_outputs + 1
         exponentials = np.count_nonzero(networks.kinds) + networks.size * in_softmax
-        work = len(problem.train) * (connections.sum() + 7 * exponentials)
-        print(
-            f"{name}: {work / least_seconds(score_all, networks, patterns) / peak:.0%} of the peak"
-        )
+        work = len(part.train) * (connections.sum() + 7 * exponentials)
+        print(f"{name}: {work / least_seconds(score_all, networks, tiled) / peak:.0%} of the peak")

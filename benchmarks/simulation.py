@@ -30,8 +30,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from distevo.arrays import Arrays, columns_of, named
 from distevo.data.table import Table
-from distevo.methods.record import Arrays, columns_of, named
 from distevo.methods.tsea import FirstStage
 from distevo.reading import ReadOptions
 from distevo.runtime import mpi

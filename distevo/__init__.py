@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from distevo.study.api import run
     from distevo.study.results import Study, load
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "EvoNetClassifier",
     "EvoNetForecaster",

@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from distevo.arrays import unflatten
 from distevo.data.table import Table
 from distevo.methods.base import Milestone, Run
-from distevo.methods.record import model_of
 from distevo.network.networks import empty_networks
+from distevo.records.networks import model_of
+from distevo.records.tables import Record
 from distevo.study.job import make_method
 from distevo.training.dataset import Dataset
 from distevo.training.splits import Split, Splitting
@@ -70,7 +72,7 @@ def _finish(task, dataset, should_pause):
 
 def model_from(record, dataset, member=None):
     table, member = dataset.features, record["runs/model"] if member is None else member
-    return model_of(record, member, table.names, table.levels, dataset.classes)
+    return model_of(unflatten(Record, record), member, table.names, table.levels, dataset.classes)
 
 
 def assert_same_records(first, second, but=()):

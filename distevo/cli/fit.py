@@ -41,7 +41,7 @@ def fit(
     method: Annotated[str | None, typer.Option(help="A method's name, as in a job file.")] = None,
     effort: Annotated[float | None, typer.Option(help="For auto: scales its work.")] = None,
     max_connections: Annotated[int | None, typer.Option(help="For auto: a limit on size.")] = None,
-    ensemble: Annotated[bool, typer.Option("--ensemble", help="For auto: its committee.")] = False,
+    ensemble: Annotated[bool, typer.Option("--ensemble", help="For auto: its teacher.")] = False,
     settings: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="A setting of the method. Repeatable."),
@@ -91,7 +91,7 @@ def _setting(text: str) -> tuple[str, Any]:
 
 
 def _task(dataset: "Dataset") -> str:
-    if dataset.series is not None:
+    if dataset.is_ordered:
         return f"Task: forecasting {dataset.target!r}."
     if dataset.classes:
         chosen = f"classification, as {dataset.target!r} has {len(dataset.classes)} classes"
@@ -109,6 +109,6 @@ def _findings(study: "Study") -> Iterator[str]:
     run, data = runs.loc[study.pick()], study.data_of()
     yield (
         f"Refitted on all {data['rows']:,} rows: {run['connections']} connections, "
-        f"{run['inputs_used']} of {len(data['columns'])} features.\n"
+        f"{run['inputs_used']} of {len(data['columns'])} features; the loss is {run['loss']}.\n"
     )
     yield str(study.export("text"))

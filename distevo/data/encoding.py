@@ -1,4 +1,4 @@
-"""How the columns of a table become a network's inputs, and its output a prediction."""
+"""How the columns of a table become a network's inputs."""
 
 import math
 from typing import Any, Literal, NamedTuple
@@ -6,133 +6,111 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from distevo.arrays import Flags, Int64s, Reals
 from distevo.compiled import kernel
-from distevo.data.table import Table, Values
+from distevo.data import weighted
+from distevo.data.table import Rows, Table, Values
+from distevo.data.target import NO_ANCHOR, Anchoring, relative
 
 NUMERIC = -1
 """The level of an input that reads a numeric column."""
-NO_ANCHOR = -1
+MISSING = -2
+"""The level of an input that is 1 where its column's cell is missing."""
+HUGE = 1e100
+"""A greater value could overflow a weighted sum, and so is clipped like an infinite one."""
 
 Scaling = Literal["product", "sigmoid", "standard"]
 _RANGES = {"product": (1.0, 2.0), "sigmoid": (0.1, 0.9)}
-GREATEST_LOG_RATIO = 60.0
-
-
-class Anchoring(NamedTuple):
-    """Columns to take relative to one of them, so that a trend does not carry them out of range."""
-
-    anchor: int = NO_ANCHOR
-    columns: tuple[int, ...] = ()
-    ratio: bool = False
-    """Whether by the logarithm of the ratio, or by the difference."""
 
 
 class Encoding(NamedTuple):
-    """An entry for each input, which is computed in four steps:
+    """An entry for each input, which is computed in five steps:
 
-    1. Take the cell in `column`: 1 or 0 as it is `level` or not, unless that is `NUMERIC`.
+    1. Take the cell in `column`. Unless `level` is `NUMERIC`, take 1 if it is that level, else 0.
     2. With an `anchor` column, take `cell - anchor`, or with `ratio`, `ln(cell / anchor)`.
-    3. Put `fill` where that is missing or undefined, and clip to the training range [low, high].
-    4. Compute `(value - origin) * scale + offset`, and with `log`, the logarithm of that.
+    3. Put `fill` where that is missing or undefined.
+    4. Clip it to the training range [low, high] if `clip` is set, if it is `HUGE`, or if the next
+       step has no logarithm for it.
+    5. Compute `(value - origin) * scale + offset`, and with `log`, the logarithm of that.
     """
 
-    column: NDArray[np.int64]
-    level: NDArray[np.int64]
-    anchor: NDArray[np.int64]
-    ratio: NDArray[np.bool_]
-    fill: Values
-    low: Values
-    high: Values
-    origin: Values
-    scale: Values
-    offset: Values
-    log: NDArray[np.bool_]
+    column: Int64s
+    level: Int64s
+    anchor: Int64s
+    ratio: Flags
+    fill: Reals
+    low: Reals
+    high: Reals
+    origin: Reals
+    scale: Reals
+    offset: Reals
+    log: Flags
+    clip: Flags = np.zeros(0, bool)
 
     def take(self, which: Any) -> "Encoding":
         return Encoding._make(field[which] for field in self)
 
 
-class TargetScale(NamedTuple):
-    """A regression's prediction is `origin + scale * output`. With an `anchor` column, that is
-    added to the anchor, or with `ratio`, its exponential multiplies the anchor. `fill` stands for
-    a missing anchor."""
-
-    origin: float
-    scale: float
-    anchor: int = NO_ANCHOR
-    ratio: bool = False
-    fill: float = 0.0
-
-    def anchors(self, table: Table, rows: NDArray[np.intp]) -> Values:
-        if self.anchor == NO_ANCHOR:
-            return np.zeros(len(rows))
-        cells = table.values[self.anchor, rows]
-        return np.where(np.isnan(cells), self.fill, cells)
-
-    def to_outputs(self, targets: Values, anchors: Values) -> Values:
-        return (relative(targets, anchors, self.ratio) - self.origin) / self.scale
-
-    def to_targets(self, outputs: NDArray[Any], anchors: Values) -> Values:
-        return absolute(self.origin + self.scale * outputs.astype(np.float64), anchors, self.ratio)
+class _Input(NamedTuple):
+    level: int
+    fill: float
+    low: float
+    high: float
+    mean: float
+    spread: float
 
 
-def relative(values: Values, anchors: Values, ratio: bool) -> Values:
-    with np.errstate(all="ignore"):
-        return np.log(values / anchors) if ratio else values - anchors
-
-
-def absolute(changes: Values, anchors: Values, ratio: bool) -> Values:
-    """The inverse of `relative`."""
-    if ratio:
-        return anchors * np.exp(np.minimum(changes, GREATEST_LOG_RATIO))
-    return anchors + changes
-
-
-def fit_target(
-    table: Table, rows: NDArray[np.intp], targets: Values, anchoring: Anchoring
-) -> TargetScale:
-    """Standardise the `targets` of `rows`."""
-    plain = TargetScale(0.0, 1.0, anchoring.anchor, anchoring.ratio, float(targets[-1]))
-    values = plain.to_outputs(targets, plain.anchors(table, rows))
-    return plain._replace(origin=float(values.mean()), scale=float(values.std()) or 1.0)
-
-
-def _inputs_of(cells: Values, is_numeric: bool) -> list[tuple[Any, ...]]:
-    """For each input that a column gives: its level, fill, low, high, mean and SD."""
-    known = cells[np.isfinite(cells)]
-    if len(known) == 0 or (low := known.min()) == (high := known.max()):
-        return []
-    if is_numeric:
-        mean = known.sum() / len(known)
-        spread = (high - low) * math.sqrt(
-            np.square((known - mean) / (high - low)).sum() / len(known)
-        )
-        return [(NUMERIC, mean, low, high, mean, spread)]
-    shares = np.bincount(known.astype(np.intp)) / len(known)
-    levels, mode = np.flatnonzero(shares), shares.argmax()
-    if len(levels) == 2:  # one indicator says it all
-        levels = levels[levels != mode]
+def _indicator(level: int, share: float, if_missing: bool) -> _Input:
     # An indicator keeps its size: standardised, a rare one would dwarf the other inputs.
-    return [(level, level == mode, 0, 1, shares[level], 1) for level in levels]
+    return _Input(level, if_missing, 0, 1, share, 1)
+
+
+def _numeric_inputs(cells: Values, weights: Values) -> list[_Input]:
+    inputs, is_known = [], np.isfinite(cells)
+    known, shares = cells[is_known], weights[is_known]
+    if len(known) and (low := known.min()) < (high := known.max()):
+        mean = weighted.mean(known, shares)
+        inputs.append(_Input(NUMERIC, mean, low, high, mean, weighted.std(known, shares)))
+    if len(known) and (is_missing := np.isnan(cells)).any():
+        inputs.append(_indicator(MISSING, weighted.mean(is_missing * 1.0, weights), True))
+    return inputs
+
+
+def _nominal_inputs(cells: Values, weights: Values) -> list[_Input]:
+    """A missing cell is a category if training has one, and else counts as the commonest."""
+    is_missing = np.isnan(cells)
+    totals = np.bincount(cells[~is_missing].astype(np.intp), weights[~is_missing])
+    shares = {int(level): totals[level] / weights.sum() for level in np.flatnonzero(totals)}
+    if is_missing.any():
+        shares[MISSING] = weighted.mean(is_missing * 1.0, weights)
+    if len(shares) < 2:
+        return []
+    usual = MISSING if MISSING in shares else max(shares, key=shares.__getitem__)
+    if len(shares) == 2:  # One indicator tells two categories apart.
+        del shares[usual]
+    return [_indicator(level, share, level == usual) for level, share in shares.items()]
 
 
 def fit_encoding(
     table: Table,
-    rows: NDArray[np.intp],
-    columns: NDArray[np.intp],
+    rows: Rows,
+    weights: Values,
+    columns: Rows,
     scaling: Scaling,
     anchoring: Anchoring = Anchoring(),  # noqa: B008, it is immutable
 ) -> Encoding:
-    """Encode `columns` from what `rows` hold. One that does not vary there gives no input."""
+    """Encode `columns` from what `rows` hold. One that does not vary there gives no input.
+
+    The papers' scalings map the training range to a fixed one, and so clip to it.
+    """
     inputs: list[tuple[Any, ...]] = []
     for column in columns:
         cells, anchor = table.values[column, rows], NO_ANCHOR
         if column in anchoring.columns:
             anchor = anchoring.anchor
             cells = relative(cells, table.values[anchor, rows], anchoring.ratio)
-        inputs += [
-            (column, anchor, *rest) for rest in _inputs_of(cells, table.levels[column] is None)
-        ]
+        inputs_of = _numeric_inputs if table.levels[column] is None else _nominal_inputs
+        inputs += [(column, anchor, *entry) for entry in inputs_of(cells, weights)]
     fields = np.array(inputs, np.float64).reshape(-1, 8).T.copy()
     column, anchor, level = fields[:3].astype(np.int64)
     fill, low, high, mean, spread = fields[3:]
@@ -143,28 +121,34 @@ def fit_encoding(
         origin, scale = low, (end - start) / (high - low)
     ratio = (anchor != NO_ANCHOR) & anchoring.ratio
     offset, log = np.full(len(inputs), start), np.full(len(inputs), scaling == "product")
-    return Encoding(column, level, anchor, ratio, fill, low, high, origin, scale, offset, log)
+    clip = (level == NUMERIC) & (scaling != "standard")
+    return Encoding(column, level, anchor, ratio, fill, low, high, origin, scale, offset, log, clip)
 
 
 @kernel
-def encode(encoding: Encoding, values: Values, rows: NDArray[np.intp], tiles: NDArray[Any]) -> None:
-    """Write the inputs of `rows` into `tiles`, of shape (tiles, inputs, rows in a tile)."""
+def encode(
+    encoding: Encoding,
+    values: Values,
+    rows: Rows,
+    takes_logs: bool,
+    tiles: NDArray[Any],
+    was_clipped: NDArray[np.bool_],
+) -> None:
+    """Write the inputs of `rows` into `tiles`, of shape (tiles, inputs, rows in a tile), and mark
+    the rows that were clipped. The last row is repeated to fill the last tile."""
     width = tiles.shape[2]
     for index in range(len(encoding.column)):
-        column, level, anchor = (
-            encoding.column[index],
-            encoding.level[index],
-            encoding.anchor[index],
-        )
+        column, level = encoding.column[index], encoding.level[index]
+        anchor, ratio = encoding.anchor[index], encoding.ratio[index]
         fill, low, high = encoding.fill[index], encoding.low[index], encoding.high[index]
-        origin, scale, offset = (
-            encoding.origin[index],
-            encoding.scale[index],
-            encoding.offset[index],
-        )
-        ratio, log = encoding.ratio[index], encoding.log[index]
+        origin, scale = encoding.origin[index], encoding.scale[index]
+        offset, log = encoding.offset[index], encoding.log[index]
+        least, most = origin - offset / scale if log else -HUGE, HUGE
+        if encoding.clip[index]:
+            least, most = low, high
         for tile in range(len(tiles)):
-            for lane in range(min(width, len(rows) - tile * width)):
+            n_lanes = min(width, len(rows) - tile * width)
+            for lane in range(n_lanes):
                 row = rows[tile * width + lane]
                 value = values[column, row]
                 if anchor != NO_ANCHOR:
@@ -173,6 +157,11 @@ def encode(encoding: Encoding, values: Values, rows: NDArray[np.intp], tiles: ND
                 if math.isnan(value):
                     value = fill
                 elif level != NUMERIC:
-                    value = np.float64(value == level)
-                value = (min(max(value, low), high) - origin) * scale + offset
-                tiles[tile, index, lane] = math.log(value) if log else value
+                    value = np.float64(level != MISSING and value == level)
+                if not least < value < most:
+                    was_clipped[tile * width + lane] |= not low <= value <= high
+                    value = min(max(value, low), high)
+                value = (value - origin) * scale + offset
+                tiles[tile, index, lane] = math.log(value) if log and takes_logs else value
+            for lane in range(n_lanes, width):
+                tiles[tile, index, lane] = tiles[tile, index, n_lanes - 1]

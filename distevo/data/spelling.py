@@ -63,17 +63,17 @@ _AMOUNT = re.compile(
 )
 _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
 _TO_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
-_INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
-_TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212", "''\"\"---")
+INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
+TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212", "''\"\"---")
 
 
 def tidy(cell: str) -> str:
     """The cell without the differences that nobody can see."""
-    return " ".join(unicodedata.normalize("NFC", cell).translate(_INVISIBLE).split())
+    return " ".join(unicodedata.normalize("NFC", cell).translate(INVISIBLE).split())
 
 
 def plain(cell: str) -> str:
-    return cell if cell.isascii() else unicodedata.normalize("NFKC", cell).translate(_TYPOGRAPHY)
+    return cell if cell.isascii() else unicodedata.normalize("NFKC", cell).translate(TYPOGRAPHY)
 
 
 def fold_name(name: str) -> str:

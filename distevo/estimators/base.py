@@ -2,6 +2,9 @@
 
 import html
 import secrets
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, fields
 from os import PathLike
 from pathlib import Path
@@ -12,6 +15,7 @@ from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+import distevo
 from distevo.export import Format, to_sympy
 from distevo.methods.catalogue import DEFAULT_METHOD
 from distevo.reading import ReadOptions
@@ -31,6 +35,8 @@ class MethodSettings:
     max_connections: int | None = None
     ensemble: bool = False
     loss: Any = None
+    link: str | None = None
+    power: float | None = None
     quantile: float | None = None
     huber: float | None = None
     validation: float | None = None
@@ -66,8 +72,12 @@ class Text(str):
 
 
 def plain(value: Any) -> Any:
-    """Python's own numbers for NumPy's, which a parameter grid may hold."""
-    return value.item() if isinstance(value, np.generic) else value
+    """Python's own numbers and lists for NumPy's, which a parameter grid may hold."""
+    if isinstance(value, dict):
+        return {plain(key): plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [*map(plain, value)]
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
 
 
 @dataclass(eq=False, repr=False)
@@ -76,6 +86,39 @@ class EvoNet(MethodSettings, BaseEstimator):
     _: KW_ONLY
     n_jobs: int | None = None
     random_state: Any = None
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {name: value for name, value in super().__getstate__().items() if name != "model_"}
+        return state | {"_distevo_version": distevo.__version__}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if (version := state.pop("_distevo_version", "0.1.0")) != distevo.__version__:
+            warnings.warn(
+                f"This {type(self).__name__} was pickled by distevo {version}, and this is "
+                f"{distevo.__version__}, so it may not work. `save` writes a file that every later "
+                "release opens.",
+                stacklevel=2,
+            )
+        super().__setstate__(state)
+        if "_fit" in state:
+            self._adopt(self._fit.upgraded())
+
+    @contextmanager
+    def _fitting(self) -> Iterator[None]:
+        """A fit that fails leaves nothing of itself, or of the fit before it."""
+        self._forget()
+        try:
+            yield
+        except BaseException:
+            self._forget()
+            raise
+
+    def _forget(self) -> None:
+        for name in [name for name in vars(self) if name.endswith("_") or name == "_fit"]:
+            delattr(self, name)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, np.random.RandomState):
@@ -87,19 +130,22 @@ class EvoNet(MethodSettings, BaseEstimator):
         settings = {each.name: plain(getattr(self, each.name)) for each in fields(MethodSettings)}
         # Every method but one is a single network, and has no such setting.
         method = method_with(self.method, settings | {"ensemble": settings["ensemble"] or None})
-        seed, n_threads = self._seed(), effective_n_jobs(self.n_jobs or 1)
+        seed, n_threads = self._seed(), effective_n_jobs(plain(self.n_jobs) or 1)
         return self._adopt(Fit.of(dataset, options, method, seed, n_threads))
 
     def _adopt(self, fit: Fit) -> Self:
         self._fit, self.model_, self.front_ = fit, fit.model(), fit.front()
-        self.member_, self.seed_ = fit.record["runs/model"], fit.job["seed"]
-        self.n_connections_ = self.model_.n_connections
-        self.train_loss_ = fit.record["runs/train_loss"]
+        summary, self.seed_ = fit.tables.runs, fit.job["seed"]
+        self.member_, self.n_connections_ = summary.model, summary.connections
+        self.loss_, self.train_loss_ = summary.loss, summary.train_loss
+        if self.model_.target is not None:
+            self.link_ = "log" if self.model_.target.ratio else "identity"
         return self
 
     def _fitted(self) -> Fit:
-        if not hasattr(self, "model_"):  # scikit-learn's own test is slow beside one prediction
-            check_is_fitted(self, "model_")
+        # scikit-learn's own test is slow beside one prediction.
+        if not hasattr(self, "model_"):
+            check_is_fitted(self)
         return self._fit
 
     def select(self, member: int) -> Self:

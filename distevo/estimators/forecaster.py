@@ -12,6 +12,7 @@ from distevo.errors import InputError
 from distevo.estimators.base import EvoNet, plain
 from distevo.estimators.tables import (
     as_frame,
+    as_pandas,
     check_finite,
     later_table,
     names_of,
@@ -21,15 +22,15 @@ from distevo.estimators.tables import (
 from distevo.forecasting.calendar import Times
 from distevo.forecasting.dataset import SeriesDataset
 from distevo.forecasting.lagging import build_series
+from distevo.forecasting.prediction import forecast_table
+from distevo.forecasting.recursion import DEFAULT_LEVEL
 from distevo.forecasting.series import Lag, Series, Trend
-from distevo.methods.forecasting import DEFAULT_LEVEL, Calibration
 from distevo.reading import ReadOptions
-from distevo.study.forecast import forecast_table
 from distevo.study.validation import blaming
 
 
 def _columns(X: Any) -> pd.DataFrame:
-    return as_frame(pd.DataFrame(X) if np.ndim(X) == 1 else X)
+    return as_frame(pd.DataFrame(X) if np.ndim(X := as_pandas(X)) == 1 else X)
 
 
 def _times(index: pd.Index) -> tuple[Times | None, bool]:
@@ -72,7 +73,11 @@ class EvoNetForecaster(EvoNet):
     def fit(self, series: Any, X: Any = None) -> Self:
         """Learn from `series`, whose index gives its times if it is a pandas Series. `X` has the
         outside inputs, a row for each value. NaN is a gap."""
-        self.__dict__.pop("model_", None)
+        with self._fitting():
+            return self._fit_series(series, X)
+
+    def _fit_series(self, series: Any, X: Any) -> Self:
+        series = as_pandas(series)
         if np.ndim(series) == 2 and np.shape(series)[1] == 1:
             series = series.iloc[:, 0] if isinstance(series, pd.DataFrame) else np.ravel(series)
         if np.ndim(series) != 1 or len(series) == 0:
@@ -123,7 +128,7 @@ class EvoNetForecaster(EvoNet):
         series = Series.from_tail(fit.data["series"])
         if X is not None:
             series = _with_future(series, _columns(X))
-        table = forecast_table(self.model_, series, Calibration.of(fit.record), horizon, level)
+        table = forecast_table(self.model_, series, fit.tables, horizon, level)
         table = table.set_index(table.columns[0])
         if isinstance(self._index, pd.PeriodIndex):
             return table.to_period(self._index.freq)

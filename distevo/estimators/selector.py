@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from distevo.data.filters import FilterName, select_columns
 from distevo.errors import InputError
-from distevo.estimators.tables import as_frame, training_table
+from distevo.estimators.tables import as_frame, as_pandas, training_table
 
 
 class SubsetSelector(SelectorMixin, BaseEstimator):
@@ -41,7 +41,7 @@ class SubsetSelector(SelectorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Select among the columns of `X`, of shape (rows, columns), for the classes `y`."""
-        validate_data(self, X, y, skip_check_array=True)
+        validate_data(self, X := as_pandas(X), y, skip_check_array=True)
         table = training_table(as_frame(X))
         y = column_or_1d(y, warn=True)
         if pd.isna(y).any():
@@ -57,7 +57,7 @@ class SubsetSelector(SelectorMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Any:
         """Keep the selected columns of `X`."""
-        if isinstance(X, pd.DataFrame):
+        if isinstance(X := as_pandas(X), pd.DataFrame):
             # scikit-learn casts some mixes of types to float, which fails for words and dates.
             with contextlib.suppress(TypeError, ValueError):
                 return super().transform(X)
@@ -71,5 +71,6 @@ class SubsetSelector(SelectorMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.target_tags.required = True
+        tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

@@ -1,11 +1,16 @@
 """The classifier and the regressor."""
 
-from dataclasses import dataclass
+import warnings
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
@@ -15,7 +20,8 @@ from distevo.data.limits import check_classes, check_size
 from distevo.data.table import Table, Values
 from distevo.errors import InputError
 from distevo.estimators.base import EvoNet
-from distevo.estimators.tables import as_frame, check_finite, later_table, training_table
+from distevo.estimators.tables import as_frame, as_pandas, check_finite, later_table, training_table
+from distevo.network.model import bound_notice
 from distevo.reading import ReadOptions
 from distevo.reading.target import sort_classes
 from distevo.study.single import Fit
@@ -25,23 +31,44 @@ _ROWS_AT_ONCE = 2**13
 """Rows are turned into columns this many at a time, which stay in cache."""
 
 
-def _row_weights(sample_weight: Any, n_rows: int) -> Values:
-    if sample_weight is None:
-        return np.ones(n_rows)
-    weights = check_array(
-        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+def _per_row(given: Any, n_rows: int, name: str) -> Values:
+    """A number, zero or more, for each row. One number stands for all, and None for 1."""
+    if given is None or isinstance(given, Real):
+        given = np.full(n_rows, 1 if given is None else given)
+    values = check_array(
+        given, ensure_2d=False, ensure_min_samples=0, dtype=np.float64, input_name=name
     )
-    if weights.shape != (n_rows,) or (weights < 0).any():
-        raise InputError(f"sample_weight needs a number, zero or more, for each of {n_rows} rows.")
-    if not weights.any():
+    if values.shape != (n_rows,) or (values < 0).any():
+        raise InputError(f"{name} needs a number, zero or more, for each of {n_rows} rows.")
+    return values
+
+
+def _row_weights(sample_weight: Any, n_rows: int) -> Values:
+    if not (weights := _per_row(sample_weight, n_rows, "sample_weight")).any():
         raise InputError("every sample_weight is zero. Give some rows a positive one.")
     return weights
 
 
+def _unused_name(column: Any, usual: str, taken: Collection[str]) -> str:
+    name = getattr(column, "name", None)
+    name = name if isinstance(name, str) and name else usual
+    while name in taken:
+        name += "_"
+    return name
+
+
+def _with_column(table: Table, name: str, values: Values) -> Table:
+    return Table((*table.names, name), (*table.levels, None), np.vstack([table.values, values]))
+
+
 class _Tabular(EvoNet):
-    def _fit_rows(
+    _labels: list[Any] | None = None
+    """The labels of the training frame's columns, which need not be text."""
+
+    def _dataset(
         self, X: Any, y: Any, classes: tuple[str, ...], labels: NDArray[Any], weights: Values
-    ) -> Self:
+    ) -> tuple[Dataset, ReadOptions]:
+        """Of the rows that have weight. The options read a file as `X` was read."""
         frame, kept = as_frame(X), weights > 0
         check_consistent_length(frame, labels)
         if len(np.unique(labels[kept])) < 2:
@@ -54,17 +81,13 @@ class _Tabular(EvoNet):
             raise InputError("two columns of X have the same name. Rename one.")
         check_finite(table)
         check_size("X", table.n_rows, table.n_inputs)
-        name = getattr(y, "name", None)
-        target = name if isinstance(name, str) and name else "y"
-        while target in table.names:
-            target += "_"
-        uneven = weights if np.ptp(weights) else None
+        self._labels = frame.columns.tolist() if frame is X else None
+        target, uneven = _unused_name(y, "y", table.names), weights if np.ptp(weights) else None
         dates = (n for n, t in zip(table.names, frame.dtypes, strict=True) if t.kind == "M")
         dataset = Dataset(table, target, classes, labels[kept], weights=uneven)
-        return self._search(dataset, ReadOptions(keep=tuple(dates)))
+        return dataset, ReadOptions(keep=tuple(dates))
 
     def _target(self, X: Any, y: Any) -> NDArray[Any]:
-        self.__dict__.pop("model_", None)  # a fit that fails must not leave the last one's model
         validate_data(self, X, y, skip_check_array=True)
         if pd.isna(y := column_or_1d(y, warn=True)).any():
             raise InputError("y has NaN or missing values. Leave those rows out.")
@@ -72,24 +95,58 @@ class _Tabular(EvoNet):
 
     def _adopt(self, fit: Fit) -> Self:
         super()._adopt(fit)
-        self._places = [*map(fit.data["columns"].index, self.model_.columns)]
+        places = [*map(fit.data["columns"].index, self.model_.columns)]
+        # An exposure is the last column of the model, and no column of X.
+        self._places = [place for place in places if place < self.n_features_in_]
         return self
 
-    def _predictions(self, X: Any) -> Values:
+    def _predictions(self, X: Any, exposure: Any = None) -> Values:
         self._fitted()
-        model = self.model_
-        if (cells := self._plain_numbers(X)) is None:
-            frame = as_frame(X)
+        model, pieces, start = self.model_, [], 0
+        has_exposure = len(self._places) < len(model.columns)
+        if exposure is not None and not has_exposure:
+            raise InputError("the model was fitted without an exposure. Leave it out, or refit.")
+        n_rows, tables = self._tables(self._in_training_order(as_pandas(X)))
+        exposure = _per_row(exposure, n_rows, "exposure") if has_exposure else None
+        for table in tables:
+            if exposure is not None:
+                table = _with_column(table, model.columns[-1], exposure[start:][: table.n_rows])
+            pieces.append(model.evaluate(table))
+            start += table.n_rows
+        values, met_bound = (
+            pieces[0] if len(pieces) == 1 else map(np.concatenate, zip(*pieces, strict=True))
+        )
+        if met_bound.any():
+            warnings.warn(bound_notice(met_bound), stacklevel=3)
+        return values
+
+    def _in_training_order(self, X: Any) -> Any:
+        if self._labels is None or not isinstance(X, pd.DataFrame):
+            return X
+        labels = X.columns.tolist()
+        is_permutation = labels != self._labels and Counter(labels) == Counter(self._labels)
+        return X[self._labels] if is_permutation else X
+
+    def _tables(self, X: Any) -> tuple[int, Iterable[Table]]:
+        """The number of rows, and the model's columns of them, in pieces."""
+        count = len(self._places)
+        names, levels = self.model_.columns[:count], self.model_.levels[:count]
+        if (cells := self._plain_numbers(X)) is not None:
+            starts = range(0, max(1, len(cells)), _ROWS_AT_ONCE)
+            pieces = (cells[start : start + _ROWS_AT_ONCE].T[self._places] for start in starts)
+            return len(cells), (
+                Table(names, levels, np.ascontiguousarray(p, np.float64)) for p in pieces
+            )
+        if sparse.issparse(X):
+            # Only the columns that the model reads are made dense.
+            X = validate_data(self, X, reset=False, accept_sparse="csc", ensure_all_finite=False)
+            frame, places = pd.DataFrame(X[:, self._places].toarray()), list(range(count))
+        else:
+            frame, places = as_frame(X), self._places
             validate_data(
                 self, X if frame is X else frame.to_numpy(), reset=False, skip_check_array=True
             )
-            return model.predict(later_table(frame, self._places, model.columns, model.levels))
-        results = np.empty((len(cells), len(model.classes)) if model.classes else len(cells))
-        for start in range(0, len(cells), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            values = np.ascontiguousarray(cells[rows].T[self._places], np.float64)
-            results[rows] = model.predict(Table(model.columns, model.levels, values))
-        return results
+        return len(frame), [later_table(frame, places, names, levels)]
 
     def _plain_numbers(self, X: Any) -> NDArray[Any] | None:
         """`X` as an array, if it is plainly numbers in the training layout and needs no checks."""
@@ -106,7 +163,7 @@ class _Tabular(EvoNet):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
 
 
@@ -132,8 +189,9 @@ class EvoNetClassifier(ClassifierMixin, _Tabular):
     ----------
     front_ : DataFrame
         The networks that no other beats in both loss and size. `select` makes one the model.
-    member_, n_connections_, train_loss_
-        The model's row in `front_`, its non-zero weights and biases, and its training loss.
+    member_, n_connections_, loss_, train_loss_
+        The model's row in `front_`, its non-zero weights and biases, and the name and the value of
+        its training loss.
     seed_ : int
         The `random_state` that repeats the fit.
     model_ : distevo.network.model.Model
@@ -144,6 +202,10 @@ class EvoNetClassifier(ClassifierMixin, _Tabular):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn the classes `y` from `X`, of shape (rows, columns)."""
+        with self._fitting():
+            return self._search(*self._classified_rows(as_pandas(X), y, sample_weight))
+
+    def _classified_rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[Dataset, ReadOptions]:
         check_classification_targets(labels := self._target(X, y))
         self.classes_, codes = np.unique(labels, return_inverse=True)
         check_classes("y", "y", len(self.classes_))
@@ -152,7 +214,7 @@ class EvoNetClassifier(ClassifierMixin, _Tabular):
         # The network has its classes in the order that the command line would give them.
         classes = sort_classes(names := [*map(str, self.classes_)])
         places = np.array([*map(classes.index, names)], np.int32)
-        return self._fit_rows(X, y, classes, places[codes], weights)
+        return self._dataset(X, y, classes, places[codes], weights)
 
     def _class_weights(self, codes: NDArray[np.intp], weights: Values) -> Values:
         if self.class_weight == "balanced":
@@ -193,15 +255,40 @@ class EvoNetClassifier(ClassifierMixin, _Tabular):
 class EvoNetRegressor(RegressorMixin, _Tabular):
     """A small evolved network that predicts a number.
 
-    Its parameters and attributes are those of `EvoNetClassifier`, but for the classes. `loss` is
-    "mse", "mae", "huber", "quantile", or a function of `(y, prediction)`.
+    Its other parameters and attributes are those of `EvoNetClassifier`, but for the classes.
+
+    Parameters
+    ----------
+    loss : str, callable or None
+        "mse", "mae", "huber", "quantile", "poisson", "gamma", "tweedie" (with `power`), or a
+        function of `(y, prediction)`. None suits the link: the squared error, or a deviance.
+    link : {"auto", "identity", "log"} or None
+        Whether the network gives the prediction or its logarithm. By default the data decide.
+
+    Attributes
+    ----------
+    link_ : {"identity", "log"}
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn the numbers `y` from `X`, of shape (rows, columns)."""
-        targets = check_array(self._target(X, y), ensure_2d=False, dtype=np.float64, input_name="y")
-        return self._fit_rows(X, y, (), targets, _row_weights(sample_weight, len(targets)))
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> Self:
+        """Learn the numbers `y` from `X`, of shape (rows, columns). With an `exposure`, such as
+        the years that each row's claims were counted over, `y` is a rate times that."""
+        with self._fitting():
+            labels = self._target(X := as_pandas(X), y)
+            targets = check_array(labels, ensure_2d=False, dtype=np.float64, input_name="y")
+            weights = _row_weights(sample_weight, len(targets))
+            if exposure is None:
+                return self._search(*self._dataset(X, y, (), targets, weights))
+            amounts = _per_row(exposure, len(targets), "exposure")
+            if ((amounts == 0) & (targets != 0) & (weights > 0)).any():
+                raise InputError("a row has no exposure, but its y is not 0. Correct one of them.")
+            weights = weights * (amounts > 0)
+            dataset, options = self._dataset(X, y, (), targets, weights)
+            name = _unused_name(exposure, "exposure", [*dataset.features.names, dataset.target])
+            table = _with_column(dataset.features, name, amounts[weights > 0])
+            dataset = replace(dataset, features=table, exposure=name)
+            return self._search(dataset, options.model_copy(update={"exposure": name}))
 
-    def predict(self, X: Any) -> Values:
-        """A number for each row."""
-        return self._predictions(X)
+    def predict(self, X: Any, exposure: Any = None) -> Values:
+        """A number for each row. Without its `exposure`, a model that has one predicts the rate."""
+        return self._predictions(X, exposure)

@@ -1,6 +1,6 @@
 """The Pareto archive: the networks that no other beats in both loss and complexity."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,8 +9,6 @@ from numpy.typing import NDArray
 from distevo.compiled import inline, step
 from distevo.network.loss import Scores, new_scores
 from distevo.network.networks import Networks, concatenate, copy_network
-
-State = dict[str, Any]
 
 
 class Scored(NamedTuple):
@@ -43,22 +41,10 @@ class Archive(NamedTuple):
     def members(self) -> Scored:
         return self.slots.take(self.order[: self.size[0]])
 
-    def with_room(self, wanted: int) -> "Archive":
-        """This archive or a larger one, which `wanted` more members cannot overfill."""
-        has_room = len(self.order) - self.size[0] >= wanted
-        return self if has_room else new_archive(self.members, wanted)
-
-
-def pack(name: str, scored: Scored) -> State:
-    arrays = scored.networks._asdict() | scored.scores._asdict()
-    return {f"{name}/{field}": array for field, array in arrays.items()}
-
-
-def unpack(name: str, state: Mapping[str, Any]) -> Scored:
-    return Scored(
-        Networks._make(state[f"{name}/{field}"] for field in Networks._fields),
-        Scores._make(state[f"{name}/{field}"] for field in Scores._fields),
-    )
+    def with_capacity(self, wanted: int) -> "Archive":
+        """This archive or a larger one, with free slots for `wanted` more members."""
+        has_capacity = len(self.order) - self.size[0] >= wanted
+        return self if has_capacity else new_archive(self.members, wanted)
 
 
 def join(batches: Sequence[Scored]) -> Scored:
@@ -79,10 +65,10 @@ def blank_like(networks: Networks, size: int) -> Scored:
     return Scored(blank, new_scores(size))
 
 
-def new_archive(front: Scored, room: int) -> Archive:
-    """An archive that starts with a front, in order, and has room for at least `room` more."""
+def new_archive(front: Scored, spare: int) -> Archive:
+    """An archive that starts with a front, in order, and has at least `spare` free slots."""
     size = front.networks.size
-    slots = blank_like(front.networks, 2 * size + room + 64)
+    slots = blank_like(front.networks, 2 * size + spare + 64)
     targets: tuple[Any, ...] = slots.networks + slots.scores
     for target, source in zip(targets, front.networks + front.scores, strict=True):
         target[:size] = source
@@ -91,7 +77,7 @@ def new_archive(front: Scored, room: int) -> Archive:
 
 
 @inline
-def room(archive: Archive) -> int:
+def n_free_slots(archive: Archive) -> int:
     return len(archive.order) - archive.size[0]
 
 
@@ -106,7 +92,7 @@ def copy_scored(source: Scored, index: int, target: Scored, into: int) -> None:
 def count_up_to(archive: Archive, objective: NDArray[np.float64], sign: int, bound: float) -> int:
     """How many members have `sign * objective <= sign * bound`: -1 for loss, 1 for complexity."""
     first, length = 0, archive.size[0]
-    while length > 0:  # a binary search whose only branch is predictable
+    while length > 0:  # This binary search has only one branch, which is predictable.
         half = length // 2
         first += (length - half) * (sign * objective[archive.order[first + half]] <= sign * bound)
         length = half
@@ -126,7 +112,7 @@ def _shift(order: NDArray[np.int32], start: int, stop: int, new_start: int) -> N
 
 @step
 def offer(archive: Archive, candidates: Scored) -> None:
-    """Admit the candidates that no member matches or beats in both. There must be room for all."""
+    """Admit the candidates that no member matches or beats in both. Each needs a free slot."""
     slots, order, free, size = archive
     for index in range(len(candidates.scores.loss)):
         loss, complexity = candidates.scores.loss[index], candidates.scores.complexity[index]
@@ -135,7 +121,7 @@ def offer(archive: Archive, candidates: Scored) -> None:
             continue
         if place > 0 and slots.scores.complexity[order[place - 1]] == complexity:
             place -= 1
-        end, n_free = place, room(archive)
+        end, n_free = place, n_free_slots(archive)
         while end < size[0] and slots.scores.loss[order[end]] >= loss:
             free[n_free] = order[end]
             end, n_free = end + 1, n_free + 1

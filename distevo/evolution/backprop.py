@@ -1,4 +1,4 @@
-"""Gradient descent with momentum, a tile of rows to a step (paper F, section 5.2)."""
+"""Gradient descent with momentum, with a step for each tile of rows (paper F, section 5.2)."""
 
 import math
 from typing import NamedTuple
@@ -10,12 +10,12 @@ from distevo.compiled import inline, kernel, step
 from distevo.evolution.archive import Archive, Scored, offer
 from distevo.network.complexity import complexity_of
 from distevo.network.gradient import Tape, loss_and_gradient
-from distevo.network.lanes import load, total
+from distevo.network.lanes import LANES
 from distevo.network.loss import score
 from distevo.network.networks import Floats, Networks, member
 from distevo.network.tiled import TiledSet
 
-_STEEPEST = 10.0
+_GRADIENT_LIMIT = 10.0
 """No weight's gradient counts for more, so that an outlier cannot make the descent diverge."""
 UNMEASURED = -1
 """In place of a measure of complexity: the archive keeps the one network with the least loss."""
@@ -27,7 +27,7 @@ class Descent(NamedTuple):
     tiled: TiledSet
     tape: Tape
     gradient: Networks
-    """Room for one network's."""
+    """Scratch memory for the gradient of one network."""
 
 
 @inline
@@ -35,24 +35,24 @@ def _move(
     weights: Floats, velocities: Floats, gradient: Floats, share: float, descent: Descent
 ) -> None:
     rate, momentum = np.float32(descent.learning_rate), np.float32(descent.momentum)
-    cells, speeds, slopes, limit = (
+    cells, speeds, derivatives, limit = (
         weights.flat,
         velocities.flat,
         gradient.flat,
-        np.float32(_STEEPEST),
+        np.float32(_GRADIENT_LIMIT),
     )
     for cell in range(weights.size):
-        slope = slopes[cell] * np.float32(share)
-        slope = np.float32(0) if math.isnan(slope) else min(max(slope, -limit), limit)
-        speeds[cell] = momentum * speeds[cell] - rate * slope
+        clipped = derivatives[cell] * np.float32(share)
+        clipped = np.float32(0) if math.isnan(clipped) else min(max(clipped, -limit), limit)
+        speeds[cell] = momentum * speeds[cell] - rate * clipped
         cells[cell] += speeds[cell]
 
 
 @step
 def _epoch(network: Networks, velocity: Networks, descent: Descent) -> None:
     tiled, gradient = descent.tiled, member(descent.gradient, 0)
-    # By the first tile's weight, so that the few rows of the last do not each count for more.
-    share = 1 / max(total(load(tiled.weights, 0)), 1)
+    # Every tile is divided alike, so that the few rows of the last do not each count for more.
+    share = 1 / min(LANES, tiled.total_weight)
     for tile in range(len(tiled.tiles)):
         loss_and_gradient(network, tiled, tile, tile + 1, np.True_, descent.tape, gradient)
         _move(network.hidden, velocity.hidden, gradient.hidden, share, descent)
@@ -67,22 +67,22 @@ def train_all(networks: Networks, velocities: Networks, n_epochs: int, descent: 
 
 
 @kernel
-def train_watched(
-    trainee: Scored,
+def train_and_archive(
+    current: Scored,
     velocity: Networks,
     descent: Descent,
-    judge: TiledSet,
+    validation: TiledSet,
     measure: int,
     archive: Archive,
     losses: NDArray[np.float64],
 ) -> None:
-    """Train one network for an epoch for each of `losses`. After each, write its loss on `judge`
-    there, and offer it to the archive."""
-    network, first = member(trainee.networks, 0), np.zeros(1, np.intp)
+    """Train one network for an epoch for each of `losses`. After each, write its loss on
+    `validation` there, and offer it to the archive."""
+    network, first = member(current.networks, 0), np.zeros(1, np.intp)
     sums = np.zeros(len(network.switches))
     for epoch in range(len(losses)):
         _epoch(network, member(velocity, 0), descent)
-        score(trainee.networks, first, judge, descent.tape.scratch, trainee.scores)
+        score(current.networks, first, validation, descent.tape.scratch, current.scores)
         complexity = 0.0 if measure == UNMEASURED else complexity_of(network, measure, sums)
-        trainee.scores.complexity[0], losses[epoch] = complexity, trainee.scores.loss[0]
-        offer(archive, trainee)
+        current.scores.complexity[0], losses[epoch] = complexity, current.scores.loss[0]
+        offer(archive, current)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distevo.compiled import inline, kernel, step
-from distevo.evolution.archive import Archive, Scored, copy_scored, offer, room
+from distevo.evolution.archive import Archive, Scored, copy_scored, n_free_slots, offer
 from distevo.evolution.draws import Stream, subkey
 from distevo.evolution.parametric import (
     ADAPTATION_PERIOD,
@@ -28,19 +28,19 @@ LEAST_GAIN = 1e-7
 
 HISTORY = np.dtype(
     [
-        ("evaluations", np.int64),  # so far
+        ("evaluations", np.int64),  # This is a running total.
         ("best_loss", np.float64),
         ("best_complexity", np.float64),
-        ("elite_fitness", np.float64),  # the mean of the best tenth
+        ("elite_fitness", np.float64),  # This is the mean of the best tenth.
         ("mean_fitness", np.float64),
         ("alpha1", np.float64),
         ("alpha2", np.float64),
-        ("trials", np.int64),  # parametric steps in this generation
-        ("successes", np.int64),  # those that gained
-        ("stalled", np.int64),  # generations in a row without a gain
+        ("trials", np.int64),  # These are the generation's parametric steps.
+        ("successes", np.int64),  # These are the steps that gained.
+        ("stalled", np.int64),  # This counts the generations since the last gain.
     ]
 )
-"""A row a generation. With the population and the archive, it is the whole state of a search."""
+"""A row for each generation. With the population and the archive, it is a search's whole state."""
 
 
 class Rules(NamedTuple):
@@ -99,7 +99,7 @@ def _propose_steps(
         heat = temperature(population.scores.loss[parent])
         work.stream[0] = subkey(key, trial)
         for visit in range(turn, turn + 1 if rules.node_by_node else n_nodes):
-            node = (visit + 1) % n_nodes  # the outputs' bias comes last
+            node = (visit + 1) % n_nodes  # The outputs' bias comes last.
             perturb_node(child, node, row.alpha1 * heat, row.alpha2 * heat, work.stream)
         work.pending[count] = trial
         count += 1
@@ -152,7 +152,7 @@ def _breed(
 
 
 @step
-def _open_row(history: NDArray[Any], generation: int) -> None:
+def _start_generation(history: NDArray[Any], generation: int) -> None:
     row, previous = history[generation], history[generation - 1]
     factor = 1.0
     if generation > 1 and (generation - 1) % ADAPTATION_PERIOD == 0:
@@ -166,7 +166,7 @@ def _open_row(history: NDArray[Any], generation: int) -> None:
 
 
 @step
-def _close_row(
+def _record_generation(
     history: NDArray[Any], generation: int, population: Scored, order: NDArray[np.intp]
 ) -> None:
     row, (loss, complexity) = history[generation], population.scores
@@ -200,13 +200,13 @@ def evolve(
     """
     while True:
         rank(population.scores.loss, work.ranking)
-        _close_row(history, generation, population, work.ranking.order)
+        _record_generation(history, generation, population, work.ranking.order)
         offer(archive, population)
-        has_room = room(archive) >= len(work.ranking.order)
+        has_room = n_free_slots(archive) >= len(work.ranking.order)
         stalled = 0 < rules.stall <= history[generation].stalled
         if stalled or not has_room or generation + 1 == len(history):
             return generation
         generation += 1
-        _open_row(history, generation)
+        _start_generation(history, generation)
         key = subkey(rules.key, generation)
         _breed(population, tiled, key, rules, history[generation], work)

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from distevo.compiled import inline, kernel, step
 from distevo.network.gradient import Tape, loss_and_gradient, new_tape
 from distevo.network.lanes import LANES, aligned_zeros, load, multiply_add, repeat, store, total
-from distevo.network.networks import SIGMOID, Floats, Networks, member
+from distevo.network.networks import Floats, Networks, member
 from distevo.network.tiled import TiledSet
+from distevo.network.units import HAS_BIAS
 
 _MEMORY = 10
 _CORNER = 0.02
@@ -66,80 +67,95 @@ def _scatter(point: Floats, objective: _Objective) -> None:
 
 
 @step
-def _evaluate(point: Floats, slope: Floats, objective: _Objective) -> float:
-    """The penalised loss at `point`. Its gradient goes into `slope`."""
+def _evaluate(point: Floats, gradient: Floats, objective: _Objective) -> float:
+    """The penalised loss at `point`. Its gradient goes into `gradient`."""
     networks, gradients, hidden_cells, output_cells, is_penalised, penalty, tiled, tape = objective
     _scatter(point, objective)
     network, into = member(networks, 0), member(gradients, 0)
     loss = loss_and_gradient(network, tiled, 0, len(tiled.tiles), np.False_, tape, into)
-    weights, slopes, hidden, output = point.flat, slope.flat, into.hidden.flat, into.output.flat
+    weights, derivatives, hidden, output = (
+        point.flat,
+        gradient.flat,
+        into.hidden.flat,
+        into.output.flat,
+    )
     for index in range(len(hidden_cells)):
-        slopes[index] = hidden[hidden_cells[index]]
+        derivatives[index] = hidden[hidden_cells[index]]
     for index in range(len(output_cells)):
-        slopes[len(hidden_cells) + index] = output[output_cells[index]]
+        derivatives[len(hidden_cells) + index] = output[output_cells[index]]
     share, cost = 1 / tiled.total_weight, 0.0
     for index in range(len(is_penalised)):
         weight = np.float64(weights[index] * is_penalised[index])
         size = math.sqrt(weight * weight + _CORNER * _CORNER)
         cost += penalty.lasso * (size - _CORNER) + penalty.ridge * weight * weight
-        slopes[index] = share * slopes[index] + weight * (penalty.lasso / size + 2 * penalty.ridge)
+        derivatives[index] = share * derivatives[index] + weight * (
+            penalty.lasso / size + 2 * penalty.ridge
+        )
     return share * loss + cost
 
 
 @step
-def _descent(
-    into: Floats, slope: Floats, steps: Floats, turns: Floats, numbers: Floats, count: int
+def _search_direction(
+    into: Floats, gradient: Floats, s: Floats, y: Floats, scalars: Floats, count: int
 ) -> None:
-    """The two-loop recursion: minus the inverse Hessian, from `count` steps, times `slope`."""
-    curvatures, shares = numbers[0], numbers[1]
-    _combine(into, slope, -2.0, slope)
+    """The two-loop recursion: minus the inverse Hessian, from `count` pairs (s, y), times
+    `gradient`."""
+    curvatures, alphas = scalars[0], scalars[1]
+    _combine(into, gradient, -2.0, gradient)
     oldest = max(0, count - _MEMORY)
     for age in range(count - 1, oldest - 1, -1):
         slot = age % _MEMORY
-        shares[slot] = _dot(steps[slot], into) / curvatures[slot]
-        _combine(into, into, -shares[slot], turns[slot])
+        alphas[slot] = _dot(s[slot], into) / curvatures[slot]
+        _combine(into, into, -alphas[slot], y[slot])
     last = (count - 1) % _MEMORY
     if count:
-        scale = curvatures[last] / _dot(turns[last], turns[last])
+        scale = curvatures[last] / _dot(y[last], y[last])
     else:
-        scale = 1 / max(1.0, 4 * math.sqrt(_dot(slope, slope)))
+        scale = 1 / max(1.0, 4 * math.sqrt(_dot(gradient, gradient)))
     for row in range(len(into)):
         store(into, row, load(into, row) * scale)
     for age in range(oldest, count):
         slot = age % _MEMORY
-        _combine(into, into, shares[slot] - _dot(turns[slot], into) / curvatures[slot], steps[slot])
+        _combine(into, into, alphas[slot] - _dot(y[slot], into) / curvatures[slot], s[slot])
 
 
 @kernel
 def _minimise(objective: _Objective, vectors: Floats, n_steps: int) -> tuple[float, int]:
-    point, slope, trial, trial_slope, direction = (
+    point, gradient, trial, trial_gradient, direction = (
         vectors[0],
         vectors[1],
         vectors[2],
         vectors[3],
         vectors[4],
     )
-    steps, turns = vectors[5 : 5 + _MEMORY], vectors[5 + _MEMORY :]
-    numbers = np.zeros((2, _MEMORY), np.float32)
-    value = earlier = _evaluate(point, slope, objective)
+    s, y = vectors[5 : 5 + _MEMORY], vectors[5 + _MEMORY :]
+    scalars = np.zeros((2, _MEMORY), np.float32)
+    value = earlier = _evaluate(point, gradient, objective)
     count, evaluations = 0, 1
     for number in range(1, n_steps + 1):
-        _descent(direction, slope, steps, turns, numbers, count)
-        length, fall, reached = 1.0, _dot(direction, slope), value
+        _search_direction(direction, gradient, s, y, scalars, count)
+        length, decrease, reached = 1.0, _dot(direction, gradient), value
         for _ in range(_MOST_BACKTRACKS):
             _combine(trial, point, length, direction)
-            reached, evaluations = _evaluate(trial, trial_slope, objective), evaluations + 1
-            if reached <= value + _SUFFICIENT_DECREASE * length * fall:
+            reached, evaluations = _evaluate(trial, trial_gradient, objective), evaluations + 1
+            if reached <= value + _SUFFICIENT_DECREASE * length * decrease:
                 break
             length *= 0.3
-        if not (reached < value and math.isfinite(_dot(trial_slope, trial_slope))):
+        if not (reached < value and math.isfinite(_dot(trial_gradient, trial_gradient))):
             break
         slot = count % _MEMORY
-        _combine(steps[slot], trial, -1.0, point)
-        _combine(turns[slot], trial_slope, -1.0, slope)
-        numbers[0, slot] = _dot(steps[slot], turns[slot])
-        count = count + 1 if numbers[0, slot] > 1e-20 else 0  # else it is not convex here
-        point, trial, slope, trial_slope, value = trial, point, trial_slope, slope, reached
+        _combine(s[slot], trial, -1.0, point)
+        _combine(y[slot], trial_gradient, -1.0, gradient)
+        scalars[0, slot] = _dot(s[slot], y[slot])
+        # Where the loss is not convex, the pairs are dropped.
+        count = count + 1 if scalars[0, slot] > 1e-20 else 0
+        point, trial, gradient, trial_gradient, value = (
+            trial,
+            point,
+            trial_gradient,
+            gradient,
+            reached,
+        )
         if number % _PATIENCE == 0:
             if earlier - value < _LEAST_GAIN * abs(value):
                 break
@@ -148,16 +164,16 @@ def _minimise(objective: _Objective, vectors: Floats, n_steps: int) -> tuple[flo
     return value, evaluations
 
 
-def free_cells(network: Networks) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+def free_parameters(network: Networks) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """The parameters of a batch of one: its links, and the biases that it can have."""
     hidden, output = network.hidden[0] != 0, network.output[0] != 0
-    hidden[:, 0], output[:, 0] = network.kinds[0] == SIGMOID, True
+    hidden[:, 0], output[:, 0] = HAS_BIAS[network.kinds[0]], True
     return hidden, output
 
 
 def refine(network: Networks, tiled: TiledSet, penalty: Penalty, n_steps: int) -> tuple[float, int]:
-    """Improve a batch of one in place. Returns its penalised loss, and how many times that took."""
-    hidden_cells, output_cells = map(np.flatnonzero, free_cells(network))
+    """Improve a batch of one in place. Returns its penalised loss, and the evaluations spent."""
+    hidden_cells, output_cells = map(np.flatnonzero, free_parameters(network))
     sources = np.concatenate(
         [hidden_cells % network.hidden.shape[2], output_cells % network.output.shape[2]]
     )

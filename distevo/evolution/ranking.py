@@ -1,6 +1,6 @@
 """Sorting a population by loss.
 
-A radix sort, because Numba's `argsort` takes a quarter of a generation on a small data set.
+It is a radix sort, because Numba's `argsort` takes a quarter of a generation on a small data set.
 """
 
 from typing import NamedTuple
@@ -33,7 +33,7 @@ def rank(loss: NDArray[np.float64], ranking: Ranking) -> None:
     starts[:] = 0
     for index in range(len(loss)):
         bits = np.int64(np.float32(loss[index]).view(np.uint32))
-        bits ^= 0xFFFFFFFF if bits >> 31 else 0x80000000  # so that negative numbers come first
+        bits ^= 0xFFFFFFFF if bits >> 31 else 0x80000000  # Negative numbers must come first.
         keys[0, index] = bits << 32 | index
         for byte in range(4):
             starts[byte, bits >> 8 * byte & 255] += 1

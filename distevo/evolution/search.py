@@ -1,12 +1,12 @@
 """One population's evolution, which can be stopped, saved and taken up again at any generation."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from distevo.evolution.archive import Scored, State, new_archive, pack, unpack
+from distevo.evolution.archive import Scored, new_archive
 from distevo.evolution.draws import new_stream
 from distevo.evolution.generation import (
     HISTORY,
@@ -21,10 +21,11 @@ from distevo.evolution.ranking import new_ranking
 from distevo.evolution.settings import Settings
 from distevo.network.forward import new_scratch
 from distevo.network.loss import new_scores, score_all
-from distevo.network.networks import KINDS, empty_networks
+from distevo.network.networks import empty_networks
 from distevo.network.tiled import TiledSet
+from distevo.network.units import CODES
 
-CANDIDATES_PER_FOUNDER = 10
+CANDIDATES_PER_MEMBER = 10
 WORK_BETWEEN_PAUSES = 200_000_000
 """In units of `generation_cost`: a few hundredths of a second."""
 
@@ -35,6 +36,13 @@ def generation_cost(settings: Settings, n_rows: int, n_inputs: int, n_outputs: i
     return settings.population * (n_rows + 256) * per_row / 8
 
 
+class SearchState(NamedTuple):
+    population: Scored
+    archive: Scored
+    history: NDArray[Any]
+    candidate_loss: NDArray[np.float64]
+
+
 class Search:
     """Evolves one population on `tiled`, with all its random draws derived from `key`."""
 
@@ -42,19 +50,19 @@ class Search:
         self._settings, self._tiled = settings, tiled
         self._rules = Rules(
             np.uint64(key),
-            KINDS[settings.unit],
+            CODES[settings.unit],
             settings.stall,
             settings.steps == "node",
             settings.acceptance == "keel",
         )
         n_inputs = tiled.tiles.shape[1]
         self._shape = n_inputs, settings.neu, n_outputs
-        cost = generation_cost(settings, tiled.labels.size, n_inputs, n_outputs)
+        cost = generation_cost(settings, tiled.targets.size, n_inputs, n_outputs)
         self._stride = 1 if settings.refine else max(1, int(WORK_BETWEEN_PAUSES / cost))
         self._candidate_loss = np.zeros(0)
         self._history = np.zeros(settings.gen + 1, HISTORY)
         self._history[0]["alpha1"], self._history[0]["alpha2"] = settings.alpha1, settings.alpha2
-        self._generation = -1  # until there is a population
+        self._generation = -1  # There is no population yet.
         self.population = self._blank(settings.population)
         self.archive = new_archive(self._blank(0), settings.population)
 
@@ -62,15 +70,16 @@ class Search:
     def history(self) -> NDArray[Any]:
         return self._history[: self._generation + 1]
 
-    def save(self) -> State:
-        state = {"history": self.history, "candidate_loss": self._candidate_loss}
-        return state | pack("population", self.population) | pack("archive", self.archive.members)
+    def save(self) -> SearchState:
+        return SearchState(
+            self.population, self.archive.members, self.history, self._candidate_loss
+        )
 
-    def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
-        self.start_from(unpack("population", state), unpack("archive", state))
-        self._candidate_loss = state["candidate_loss"]
-        self._generation = len(state["history"]) - 1
-        self.history[:] = state["history"]
+    def restore(self, state: SearchState) -> None:
+        self.start_from(state.population, state.archive)
+        self._candidate_loss = state.candidate_loss
+        self._generation = len(state.history) - 1
+        self.history[:] = state.history
 
     def start_from(self, population: Scored, archive: Scored) -> None:
         """Begin with these networks in place of random ones."""
@@ -92,7 +101,7 @@ class Search:
         while True:
             if self._evolve(self._stride, work) and self._settings.refine:
                 self._refine()
-                self._evolve(0, work)  # to rank, record and archive them
+                self._evolve(0, work)  # This ranks, records and archives them.
             if self._has_ended():
                 return True
             if should_pause():
@@ -100,7 +109,10 @@ class Search:
 
     def _evolve(self, n_generations: int, work: Workspace) -> int:
         """Returns how many of the generations were run."""
-        self.archive, first = self.archive.with_room(self._settings.population), self._generation
+        self.archive, first = (
+            self.archive.with_capacity(self._settings.population),
+            self._generation,
+        )
         state = self.population, self.archive, self._history[: first + n_generations + 1], first
         self._generation = evolve(*state, self._tiled, self._rules, work)
         return self._generation - first
@@ -131,7 +143,7 @@ class Search:
         size, tried = self._settings.population, len(self._candidate_loss)
         candidates = self._draw(np.arange(tried, tried + size))
         self._candidate_loss = np.concatenate([self._candidate_loss, candidates.scores.loss])
-        if tried + size == CANDIDATES_PER_FOUNDER * size:
+        if tried + size == CANDIDATES_PER_MEMBER * size:
             self.population = self._draw(np.argsort(self._candidate_loss, kind="stable")[:size])
             self._history[0]["evaluations"] = tried + size
             self._generation = 0

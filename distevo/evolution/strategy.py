@@ -6,13 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distevo.compiled import inline, kernel, step
-from distevo.evolution.archive import Archive, Scored, copy_scored, count_up_to, offer, room
+from distevo.evolution.archive import Archive, Scored, copy_scored, count_up_to, n_free_slots, offer
 from distevo.evolution.draws import Stream, below, bits, subkey, uniform
 from distevo.network.complexity import complexity_of
 from distevo.network.forward import Scratch
 from distevo.network.loss import Scores, score
-from distevo.network.networks import OFF, SIGMOID, Floats, Networks, copy_network, member
+from distevo.network.networks import Floats, Networks, copy_network, member
 from distevo.network.tiled import TiledSet
+from distevo.network.units import OFF, SIGMOID
 
 # One draw decides a weight's fate: 24 bits for each of two chances, and 12 for a Laplace quantile.
 _CHANCES, _STEPS = 2**24, 2**12
@@ -91,7 +92,7 @@ def _select(
         ):
             copy_scored(children, index, population, index)
     n_picks, pick = max(1, size // 5), 0
-    for index in range(size):  # selection sampling: a random fifth
+    for index in range(size):  # Selection sampling picks a random fifth.
         if below(stream, size - index) < n_picks - pick:
             slot = pick_by_pqrs(archive, generation % 2 == 0, pick, n_picks, stream)
             copy_scored(archive.slots, slot, population, index)
@@ -115,7 +116,7 @@ def evolve_front(
     everyone, stream = np.arange(len(population.scores.loss)), np.zeros(1, np.uint64)
     sums = np.zeros(population.networks.switches.shape[1])
     for done in range(len(history)):
-        if room(archive) < len(everyone):
+        if n_free_slots(archive) < len(everyone):
             return done
         generation_key = subkey(key, generation + done)
         for index in range(len(everyone)):

@@ -11,7 +11,8 @@ import numpy as np
 
 from distevo.compiled import inline, step
 from distevo.evolution.draws import Stream, below, uniform
-from distevo.network.networks import OFF, SIGMOID, Floats, Networks
+from distevo.network.networks import Floats, Networks
+from distevo.network.units import HAS_BIAS, OFF
 
 ADD_NODE, DELETE_NODE, ADD_LINKS, DELETE_LINKS, FUSE_NODES = OPERATORS = range(5)
 
@@ -56,7 +57,7 @@ def _link_at_random(weights: Floats, n_sources: int, stream: Stream) -> None:
 def _switch_on(network: Networks, unit: int, kind: int, stream: Stream) -> None:
     network.kinds[unit] = kind
     _link_at_random(network.hidden[unit], network.hidden.shape[1] - 1, stream)
-    if kind == SIGMOID:
+    if HAS_BIAS[kind]:
         network.hidden[unit, 0] = _new_weight(stream)
 
 
@@ -115,7 +116,7 @@ def _add_node(network: Networks, kind: int, stream: Stream) -> bool:
         return False
     _switch_on(network, unit, kind, stream)
     wanted = 1 + below(stream, n_outputs)
-    for node in range(n_outputs):  # selection sampling: `wanted` distinct outputs
+    for node in range(n_outputs):  # Selection sampling picks `wanted` distinct outputs.
         if below(stream, n_outputs - node) < wanted:
             network.output[node, 1 + unit] = _new_weight(stream)
             wanted -= 1

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from distevo.data.encoding import Encoding, TargetScale
+from distevo.data.encoding import Encoding
 from distevo.data.spelling import BLANKS, NA_WORDS, readings
+from distevo.data.target import TargetScale
 from distevo.network.model import Model
-from distevo.network.networks import OFF, PRODUCT
+from distevo.network.units import OFF, UNITS, UnitKind
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,13 +21,16 @@ class Description:
     columns: dict[str, tuple[str, ...] | None]
     """Each one's levels, if it is nominal."""
     encoding: Encoding
-    is_product: list[bool]
+    kinds: list[UnitKind]
+    limits: np.ndarray
+    peaks: np.ndarray
     hidden: np.ndarray
     """(units, 1 + inputs)"""
     output: np.ndarray
     """(outputs, 1 + units + inputs)"""
     classes: tuple[str, ...]
     scale: TargetScale | None
+    tolerance: float
     target: str
     missing: Sequence[str] | None
     """The user's own marks of a missing cell."""
@@ -47,17 +51,23 @@ class Description:
 
 
 def describe(model: Model, target: str = "y", missing: Sequence[str] | None = None) -> Description:
+    # `expressed` moves the units that have an effect to the front, and keeps their order.
+    kinds, outgoing = model.network.kinds[0], model.network.output[0, :, 1:]
+    live = (kinds != OFF) & outgoing[:, : len(kinds)].any(axis=0)
     model = replace(model, network=model.network.expressed()).pruned()
     hidden, output, kinds = (array[0] for array in model.network[:3])
     dead = np.flatnonzero(kinds == OFF)
     return Description(
         dict(zip(model.columns, model.levels, strict=True)),
         model.encoding,
-        (np.delete(kinds, dead) == PRODUCT).tolist(),
+        [UNITS[kind] for kind in np.delete(kinds, dead)],
+        model.limits[live],
+        model.peaks[live],
         np.delete(hidden, dead, axis=0),
         np.delete(output, 1 + dead, axis=1),
         model.classes,
         model.target,
+        model.tolerance,
         target,
         missing,
     )

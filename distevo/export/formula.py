@@ -1,16 +1,19 @@
 """The formula for people, as plain text or as LaTeX."""
 
+import math
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from decimal import Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from typing import Any
 
-from distevo.data.encoding import NO_ANCHOR, NUMERIC
+from distevo.data.encoding import MISSING, NUMERIC
+from distevo.data.target import NO_ANCHOR, TargetScale
 from distevo.export.description import Description
 from distevo.export.notation import Equation, Notation, Row
 from distevo.export.rounding import Node, grain, round_model, significant, within
 
-_OWN_NAMES = re.compile(r"[hf]\d*|exp|ln|sigmoid|P|total")
+_OWN_NAMES = re.compile(r"[hf]\d*|exp|ln|sigmoid|clip|None|P|total")
 
 
 def _bare(term: str) -> str:
@@ -25,6 +28,24 @@ class _Writer:
         self.rounded = round_model(model, digits)
         self._columns = [self._name(column) for column in model.columns]
         self._units = [notation.symbol("h", 1 + unit) for unit in range(len(model.hidden))]
+        self._clipped_first = self._find_clipped_columns()
+
+    def _find_clipped_columns(self) -> dict[int, Any]:
+        """The columns that are clipped to one range wherever they are used, and so can be clipped
+        once, at the top. Each has one of its inputs."""
+        model, ranges = self._model, defaultdict(set)
+        numeric = [entry for entry in model.inputs if entry.level == NUMERIC]
+        for entry in numeric:
+            ranges[entry.column].add((entry.low, entry.high, entry.clip))
+        anchors = {entry.anchor for entry in numeric} | {model.scale and model.scale.anchor}
+        return {
+            entry.column: entry
+            for entry in numeric
+            if entry.clip
+            and entry.anchor == NO_ANCHOR
+            and len(ranges[entry.column]) == 1
+            and entry.column not in anchors
+        }
 
     def _name(self, name: str) -> str:
         is_word = re.fullmatch(r"[^\W\d]\w*(\[t(-\d+)?\])?", name) is not None
@@ -33,6 +54,8 @@ class _Writer:
     def _value(self, entry: Any) -> str:
         """What is filled and clipped."""
         column = self._columns[entry.column]
+        if entry.level == MISSING:
+            return f"[{column}{self._write.name(' is missing', quoted=False)}]"
         if entry.level != NUMERIC:
             return f"[{column} = {self._level(entry)}]"
         if entry.anchor == NO_ANCHOR:
@@ -46,9 +69,27 @@ class _Writer:
         levels = list(self._model.columns.values())[entry.column] or ()
         return self._write.name(levels[entry.level], quoted=True)
 
+    def _ends(self, entry: Any) -> tuple[str, str]:
+        """Of its range, rounded outwards so that every training row is within them."""
+        low, high = (
+            within(value, grain(entry, value), self.rounded.digits + 1, direction).normalize()
+            for value, direction in ((entry.low, ROUND_FLOOR), (entry.high, ROUND_CEILING))
+        )
+        return self._write.number(low), self._write.number(high)
+
+    def _clipped(self, entry: Any) -> str:
+        return " ".join(self._bounded([_bare(self._value(entry))], *self._ends(entry)))
+
+    def _bounded(self, pieces: list[str], low: str | None, high: str | None) -> list[str]:
+        return self._filled(self._write.clip("\0", low, high), pieces)
+
     def _shifted(self, index: int) -> str:
-        value = self._value(self._model.inputs[index])
-        shift, divisor, _ = self.rounded.variables[index]
+        entry = self._model.inputs[index]
+        is_inline = (
+            entry.clip and entry.level == NUMERIC and entry.column not in self._clipped_first
+        )
+        value = self._clipped(entry) if is_inline else self._value(entry)
+        shift, divisor, *_ = self.rounded.variables[index]
         if shift:
             value = f"({' '.join(self._sum([(Decimal(1), _bare(value)), (shift, '')]))})"
         return value if divisor == 1 else self._write.ratio(value, divisor)
@@ -76,43 +117,56 @@ class _Writer:
         variables = ((w, self._variable(index)) for index, w in enumerate(node.weights) if w)
         return self._sum([(node.constant, ""), *units, *variables])
 
+    def _filled(self, template: str, pieces: list[str]) -> list[str]:
+        """`template` around the pieces, which take the place of its null character."""
+        return template.replace("\0", "\0".join(pieces)).split("\0")
+
     def _called(self, function: str, pieces: list[str]) -> list[str]:
-        opening, _, closing = self._write.call(function, "\0").partition("\0")
-        return (opening + "\0".join(pieces) + closing).split("\0")
+        return self._filled(self._write.call(function, "\0"), pieces)
 
     def _product(self, node: Node) -> list[str]:
-        write, pieces, plain = self._write, [self._write.number(node.constant)], []
+        write, pieces = self._write, [self._write.number(node.constant)]
+        exponent = list(zip(node.unit_weights, self._units, strict=False))
         for index, weight in enumerate(node.weights):
             if weight and self.rounded.variables[index].is_log:
                 pieces.append(f"{write.times} {write.power(self._shifted(index), weight)}")
             elif weight:
-                plain.append((weight, self._shifted(index)))
-        if plain:
-            first, *rest = self._called("exp", self._sum(plain))
+                exponent.append((weight, self._shifted(index)))
+        if exponent:
+            first, *rest = self._called("exp", self._sum(exponent))
             pieces += [f"{write.times} {first}", *rest]
         return pieces
 
     def equations(self) -> Iterator[Equation]:
-        model = self._model
-        for name, unit, is_product in zip(
-            self._units, self.rounded.units, model.is_product, strict=True
-        ):
-            yield (
-                name,
-                self._product(unit)
+        model, rounded = self._model, self.rounded
+        for column, entry in sorted(self._clipped_first.items()):
+            yield self._columns[column], [self._clipped(entry)]
+        for unit, (kind, node) in enumerate(zip(model.kinds, rounded.units, strict=True)):
+            is_product = kind.function == "exp"
+            pieces = (
+                self._product(node)
                 if is_product
-                else self._called("sigmoid", self._weighted(unit)),
+                else self._called(kind.function, self._weighted(node))
             )
-        sums = [self._weighted(output) for output in self.rounded.outputs]
+            if unit in rounded.limits:
+                pieces = self._bounded(pieces, "0", self._write.number(rounded.limits[unit]))
+            yield self._units[unit], pieces
         if model.scale is None:
-            yield from self._probabilities(sums)
-        elif model.scale.anchor == NO_ANCHOR:
-            yield self._name(model.target), sums[0]
+            yield from self._probabilities([self._weighted(node) for node in rounded.outputs])
         else:
-            anchor, change = self._columns[model.scale.anchor], self._write.symbol("f", "")
-            growth = f"{self._write.times} {self._write.call('exp', change)}"
-            yield change, sums[0]
-            yield self._name(model.target), [anchor, growth if model.scale.ratio else f"+ {change}"]
+            yield self._name(model.target), self._prediction(model.scale, rounded.outputs[0])
+
+    def _prediction(self, scale: TargetScale, node: Node) -> list[str]:
+        first, *rest = self._product(node) if scale.ratio else self._weighted(node)
+        pieces = [first, *rest]
+        if scale.anchor != NO_ANCHOR:
+            sign = self._write.times if scale.ratio else "-" if first.startswith("-") else "+"
+            pieces = [self._columns[scale.anchor], f"{sign} {first.removeprefix('-')}", *rest]
+        low, high = (
+            self._write.number(Decimal(b)) if math.isfinite(b) else None
+            for b in (scale.low, scale.high)
+        )
+        return self._bounded(pieces, low, high) if low or high else pieces
 
     def _probabilities(self, sums: list[list[str]]) -> Iterator[Equation]:
         write = self._write
@@ -128,45 +182,38 @@ class _Writer:
         for chance, each in zip(chances, [*odds, "1"], strict=True):
             yield chance, [f"{each} / {total}"]
 
-    def _range(self, entries: list[Any]) -> Iterator[Row]:
-        """Of one column, from the inputs that it gives."""
-        if entries[0].level != NUMERIC:
-            usual = [self._level(entry) for entry in entries if entry.fill]
+    def _range(self, column: int) -> Iterator[Row]:
+        pairs = zip(self._model.inputs, self.rounded.variables, strict=True)
+        inputs = [(entry, variable) for entry, variable in pairs if entry.column == column]
+        if numeric := [pair for pair in inputs if pair[0].level == NUMERIC]:
+            entry, variable = max(numeric, key=lambda pair: pair[0].log)
+            yield _bare(self._value(entry)), *self._ends(entry), self._write.number(variable.fill)
+        elif inputs and all(entry.level != MISSING for entry, _ in inputs):
+            usual = [self._level(entry) for entry, _ in inputs if entry.fill]
             fill = usual[0] if usual else self._write.name("other", quoted=False)
-            yield self._columns[entries[0].column], "", "", fill
-            return
-        # Its logarithm may have a range of its own.
-        by_range = {
-            (entry.low, entry.high): entry for entry in sorted(entries, key=lambda e: e.log)
-        }
-        digits = self.rounded.digits + 1
-        for entry in by_range.values():
-            low, high, fill = (
-                self._write.number(within(value, grain(entry, value), digits).normalize())
-                for value in (entry.low, entry.high, entry.fill)
-            )
-            is_apart = entry.log and len(by_range) > 1
-            use = self._write.name(" in a power or ln", quoted=False) if is_apart else ""
-            yield _bare(self._value(entry)) + use, low, high, fill
+            yield self._columns[column], "", "", fill
 
     def ranges(self) -> Iterator[Row]:
-        """What is clipped, from where to where, and what stands for it when it is missing."""
-        number, digits, scale = self._write.number, self.rounded.digits, self._model.scale
+        """Each value's range in training, and what stands for it when it is missing."""
         for column in range(len(self._columns)):
-            if entries := [entry for entry in self._model.inputs if entry.column == column]:
-                yield from self._range(entries)
-        if scale is not None and scale.anchor != NO_ANCHOR:
-            fill = number(significant(scale.fill, digits + 3).normalize())
-            yield self._columns[scale.anchor], "", "", fill
-        for unit, (least, most) in self.rounded.limits.items():
-            yield self._units[unit], number(least), number(most), ""
+            yield from self._range(column)
+        if (scale := self._model.scale) is not None and scale.anchor != NO_ANCHOR:
+            fill = significant(scale.fill, self.rounded.digits + 3).normalize()
+            yield self._columns[scale.anchor], "", "", self._write.number(fill)
 
 
 def formula(model: Description, notation: Notation, digits: int | None = None) -> str:
     writer = _Writer(model, notation, digits)
-    remark = f"Rounded to {writer.rounded.digits} digits."
-    if len(model.classes) == 2 or not all(model.is_product):
-        remark += " sigmoid(a) = 1 / (1 + exp(-a))."
-    if any(model.columns.values()):
-        remark += " [a = b] is 1 if true, else 0."
-    return notation.page(remark, list(writer.equations()), list(writer.ranges()))
+    equations = list(writer.equations())
+    remarks = [f"Rounded to {writer.rounded.digits} digits."]
+    if len(model.classes) == 2 or any(kind.function == "sigmoid" for kind in model.kinds):
+        remarks.append("sigmoid(a) = 1 / (1 + exp(-a)).")
+    if any(entry.level != NUMERIC for entry in model.inputs):
+        remarks.append("[a = b] is 1 if true, else 0.")
+    if any(notation.call("clip", "")[:-1] in piece for _, pieces in equations for piece in pieces):
+        remarks.append("clip(a, low, high) holds a between the two.")
+    if any(entry.log and entry.level == NUMERIC and not entry.clip for entry in model.inputs):
+        remarks.append(
+            "A value too low for its logarithm or power counts as the least in training."
+        )
+    return notation.page(" ".join(remarks), equations, list(writer.ranges()))

@@ -8,16 +8,20 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
+from distevo.data.categories import UNSEEN, loose_keys
+from distevo.data.spelling import tidy
 from distevo.export.description import Description
 from distevo.export.program import Call, Expression, Sum, program_of
+from distevo.export.spellings import exact_pattern, loose_pattern
 
-_OPSETS = [helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 3)]
+_OPSET, _OPSET_WITH_TEXT = 17, 20
 _OPERATORS = {
     "minus": "Sub",
     "times": "Mul",
     "exp": "Exp",
     "log": "Log",
     "clip": "Clip",
+    "at_least": "Max",
     "at_most": "Min",
 }
 
@@ -46,18 +50,28 @@ class _Graph:
     def constant(self, value: Any, dtype: Any = np.float64) -> str:
         return self.node("Constant", value=numpy_helper.from_array(np.array(value, dtype)))
 
-    def cell(self, column: str, levels: Sequence[str] | None) -> str:
+    def number_cell(self, column: str) -> str:
         value = self.node("Unsqueeze", column, self.axis)
-        if levels is None:
-            for mark in self._model.missing_numbers:
-                is_marked = self.node("Equal", value, self.constant(mark))
-                value = self.node("Where", is_marked, self.constant(np.nan), value)
-            return value
-        codes = dict.fromkeys(self._model.missing_words, np.nan)
-        codes |= {level: float(position) for position, level in enumerate(levels)}
-        table: Any = {"keys_strings": list(codes), "values_floats": list(codes.values())}
-        coded = self.node("LabelEncoder", value, domain="ai.onnx.ml", default_float=-1.0, **table)
-        return self.node("Cast", coded, to=TensorProto.DOUBLE)
+        for mark in self._model.missing_numbers:
+            is_marked = self.node("Equal", value, self.constant(mark))
+            value = self.node("Where", is_marked, self.constant(np.nan), value)
+        return value
+
+    def category_cell(self, column: str, levels: Sequence[str], tested: set[int]) -> str:
+        """The position of each level that is `tested` for, NaN if missing, and else -1."""
+        text, keys = self.node("Unsqueeze", column, self.axis), loose_keys(levels)
+        missing = [word for word in self._model.missing_words if word not in levels]
+        # Where several patterns match, the last decides.
+        patterns = [
+            (exact_pattern(tidy(levels[place])) if key is None else loose_pattern(key), place)
+            for place, key in enumerate(keys)
+            if place in tested
+        ]
+        value = self.constant(UNSEEN)
+        for pattern, code in [*patterns, (exact_pattern(*missing), np.nan)]:
+            matches = self.node("RegexFullMatch", text, pattern=pattern)
+            value = self.node("Where", matches, self.constant(code), value)
+        return value
 
     def compute(self, expression: Expression) -> str:
         match expression:
@@ -78,12 +92,20 @@ class _Graph:
         match function:
             case "fill":
                 return self.node("Where", self.node("IsNaN", value), *others, value)
+            case "is_missing":
+                return self.node("Cast", self.node("IsNaN", value), to=TensorProto.DOUBLE)
+            case "clip_outside":
+                least, most, low, high = others
+                tests = self.node("Greater", value, least), self.node("Less", value, most)
+                clipped = self.node("Clip", value, low, high)
+                return self.node("Where", self.node("And", *tests), value, clipped)
             case "equals":
                 flag = self.node("Cast", self.node("Equal", value, *others), to=TensorProto.DOUBLE)
                 return self.node("Where", self.node("IsNaN", value), value, flag)
             case "log_ratio":
                 return self.node("Log", self.node("Div", value, *others))
-            case "sigmoid":  # onnxruntime's own loses the small values that a large weight needs
+            case "sigmoid":
+                # The operator in onnxruntime loses the small values that a large weight needs.
                 power = self.node("Exp", value)
                 return self.node("Div", power, self.node("Add", power, self._ones))
         return self.node(_OPERATORS[function], value, *others)
@@ -96,8 +118,16 @@ def _tensor(name: str, is_text: bool, *shape: int) -> Any:
 
 def onnx_model(model: Description) -> ModelProto:
     program, graph = program_of(model), _Graph(model)
-    for cell, (column, levels) in zip(program.cells, model.columns.items(), strict=True):
-        graph.values[cell] = graph.cell(column, levels)
+    for place, (cell, (column, levels)) in enumerate(
+        zip(program.cells, model.columns.items(), strict=True)
+    ):
+        tested = {entry.level for entry in model.inputs if entry.column == place}
+        is_numeric = levels is None
+        graph.values[cell] = (
+            graph.number_cell(column)
+            if is_numeric
+            else graph.category_cell(column, levels or (), tested)
+        )
     for name, expression in program.steps.items():
         graph.values[name] = graph.compute(expression)
     results = [graph.compute(Sum(r, ()) if isinstance(r, float) else r) for r in program.results]
@@ -114,7 +144,9 @@ def onnx_model(model: Description) -> ModelProto:
     inputs = [_tensor(column, levels is not None) for column, levels in model.columns.items()]
     proto = helper.make_model_gen_version(
         helper.make_graph(graph.nodes, "distevo", inputs, outputs),
-        opset_imports=_OPSETS,
+        opset_imports=[
+            helper.make_opsetid("", _OPSET_WITH_TEXT if any(model.columns.values()) else _OPSET)
+        ],
         producer_name="distevo",
         producer_version=version("distevo"),
     )

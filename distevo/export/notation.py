@@ -1,5 +1,6 @@
 """How a formula's parts are spelt and laid out."""
 
+import textwrap
 from collections.abc import Sequence
 from decimal import Decimal
 
@@ -7,10 +8,11 @@ Equation = tuple[str, list[str]]
 """A left side, and the pieces of the right side."""
 Row = tuple[str, str, str, str]
 
-_HEADINGS = "value", "clipped from", "to", "if missing"
+_HEADINGS = "value", "trained from", "to", "if missing"
+# Braces keep a character from starting a ligature or an option.
 _LATEX_ESCAPES = str.maketrans(
     {character: rf"\{character}" for character in "#$%&_{}"}
-    | {character: f"{{{character}}}" for character in "-[]*!?',"}  # no ligature, no option
+    | {character: f"{{{character}}}" for character in "-[]*!?',"}
     | {
         "\\": r"\textbackslash{}",
         "^": r"\textasciicircum{}",
@@ -37,7 +39,7 @@ class Notation:
 
     times = "*"
     width = 80
-    """Of the pieces on one line."""
+    """The most characters of a right side that stand on one line."""
 
     def name(self, text: str, quoted: bool) -> str:
         escaped = printable(text.replace("\\", "\\\\").replace('"', '\\"'))
@@ -57,6 +59,10 @@ class Notation:
     def call(self, function: str, argument: str) -> str:
         return f"{function}({argument})"
 
+    def clip(self, value: str, low: str | None, high: str | None) -> str:
+        """As NumPy writes it, where None is no bound."""
+        return self.call("clip", f"{value}, {low}, {high}")
+
     def power(self, base: str, exponent: Decimal) -> str:
         return f"{base}^{self.number(exponent)}"
 
@@ -75,7 +81,7 @@ class Notation:
 
     def page(self, remark: str, equations: Sequence[Equation], ranges: Sequence[Row]) -> str:
         lines = [f"{left} = " + "\n    ".join(self.lines(right)) for left, right in equations]
-        lines += ["", remark]
+        lines += ["", textwrap.fill(remark, self.width)]
         table = [_HEADINGS, *ranges] if ranges else []
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         for value, *numbers in table:
@@ -102,8 +108,11 @@ class Latex(Notation):
         return rf"{mantissa} \cdot 10^{{{exponent}}}" if exponent else mantissa
 
     def call(self, function: str, argument: str) -> str:
-        operator = r"\operatorname{sigmoid}" if function == "sigmoid" else rf"\{function}"
+        operator = rf"\{function}" if function in ("exp", "ln") else rf"\operatorname{{{function}}}"
         return f"{operator}({argument})"
+
+    def clip(self, value: str, low: str | None, high: str | None) -> str:
+        return super().clip(value, low or r"-\infty", high or r"\infty")
 
     def power(self, base: str, exponent: Decimal) -> str:
         return f"{base}^{{{self.number(exponent)}}}"

@@ -1,17 +1,32 @@
 """A model as a straight-line program, which the exact exports translate."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from distevo.data.encoding import GREATEST_LOG_RATIO, NO_ANCHOR, NUMERIC, TargetScale
+from distevo.data.encoding import HUGE, MISSING, NUMERIC
+from distevo.data.target import NO_ANCHOR, TargetScale
 from distevo.export.description import Description
-from distevo.network.forward import EXPONENT_LIMIT
+from distevo.network.units import EXPONENT_LIMIT, UnitKind
 
 Function = Literal[
-    "minus", "times", "exp", "log", "sigmoid", "clip", "at_most", "fill", "equals", "log_ratio"
+    "minus",
+    "times",
+    "exp",
+    "log",
+    "sigmoid",
+    "clip",
+    "clip_outside",
+    "at_least",
+    "at_most",
+    "fill",
+    "is_missing",
+    "equals",
+    "log_ratio",
 ]
-"""`fill(a, b)` is `b` where `a` is NaN. `equals` is 1 or 0, or NaN for NaN. `log_ratio` is
-ln(a / b) as IEEE 754 has it: infinite or NaN, never an error."""
+"""`clip_outside(a, least, most, low, high)` is `a` if it is strictly between the first two, and
+else `clip(a, low, high)`. `fill(a, b)` is `b` where `a` is NaN. `equals` is 1 or 0, or NaN for NaN.
+`log_ratio` is ln(a / b) as IEEE 754 has it: infinite or NaN, never an error."""
 
 Expression: TypeAlias = "float | str | Call | Sum"
 """A string is the name of a cell or of an earlier step."""
@@ -48,23 +63,43 @@ def _input(entry: Any, cells: Sequence[str]) -> Expression:
     value: Expression = cells[entry.column]
     if entry.anchor != NO_ANCHOR:
         value = _call("log_ratio" if entry.ratio else "minus", value, cells[entry.anchor])
-    if entry.level != NUMERIC:
-        value = _call("equals", value, float(entry.level))
-    value = _call("clip", _call("fill", value, entry.fill), entry.low, entry.high)
+    if entry.level == MISSING:
+        value = _call("is_missing", value)
+    elif entry.level != NUMERIC:
+        value = _call("fill", _call("equals", value, float(entry.level)), entry.fill)
+    elif entry.clip:
+        value = _call("clip", _call("fill", value, entry.fill), entry.low, entry.high)
+    else:
+        least = entry.origin - entry.offset / entry.scale if entry.log else -HUGE
+        value = _call(
+            "clip_outside", _call("fill", value, entry.fill), least, HUGE, entry.low, entry.high
+        )
     if entry.origin:
         value = _call("minus", value, entry.origin)
     value = Sum(entry.offset, ((entry.scale, value),))
     return _call("log", value) if entry.log else value
 
 
+def _unit(kind: UnitKind, weights: Any, limit: float, inputs: Sequence[str]) -> Expression:
+    clamped = _call("clip", _sum(weights, inputs), -EXPONENT_LIMIT, EXPONENT_LIMIT)
+    activation = _call(kind.function, clamped)
+    return _call("at_most", activation, limit) if math.isfinite(limit) else activation
+
+
 def _prediction(scale: TargetScale, output: str, cells: Sequence[str]) -> Expression:
-    change = Sum(scale.origin, ((scale.scale, output),))
-    if scale.anchor == NO_ANCHOR:
-        return change
-    anchor = _call("fill", cells[scale.anchor], scale.fill)
+    value: Expression = Sum(scale.origin, ((scale.scale, output),))
     if scale.ratio:
-        return _call("times", anchor, _call("exp", _call("at_most", change, GREATEST_LOG_RATIO)))
-    return Sum(0.0, ((1.0, anchor), (1.0, change)))
+        value = _call("exp", _call("at_most", value, scale.greatest_score))
+    if scale.anchor != NO_ANCHOR:
+        offset = _call("fill", cells[scale.anchor], scale.fill)
+        value = (
+            _call("times", offset, value)
+            if scale.ratio
+            else Sum(0.0, ((1.0, offset), (1.0, value)))
+        )
+    if math.isfinite(scale.low):
+        value = _call("at_least", value, scale.low)
+    return _call("at_most", value, scale.high) if math.isfinite(scale.high) else value
 
 
 def _numbered(letter: str, expressions: Sequence[Expression]) -> dict[str, Expression]:
@@ -74,12 +109,8 @@ def _numbered(letter: str, expressions: Sequence[Expression]) -> dict[str, Expre
 def program_of(model: Description) -> Program:
     cells = list(_numbered("c", list(model.columns)))
     inputs = _numbered("z", [_input(entry, cells) for entry in model.inputs])
-    sums = (
-        _call("clip", _sum(weights, list(inputs)), -EXPONENT_LIMIT, EXPONENT_LIMIT)
-        for weights in model.hidden
-    )
-    functions: list[Function] = ["exp" if product else "sigmoid" for product in model.is_product]
-    units = _numbered("h", list(map(_call, functions, sums)))
+    each_unit = zip(model.kinds, model.hidden, model.limits.tolist(), strict=True)
+    units = _numbered("h", [_unit(*unit, list(inputs)) for unit in each_unit])
     outputs = _numbered("f", [_sum(weights, [*units, *inputs]) for weights in model.output])
     scores: list[Expression] = [*outputs, 0.0]
     results = scores if model.scale is None else [_prediction(model.scale, "f1", cells)]

@@ -1,7 +1,8 @@
 """A model in the user's own units, with as few digits as keep its function.
 
 Each input is an affine function of a `Variable`, whose slope and intercept go into the weights.
-Numbers are `Decimal`s, which know their own precision.
+The error of rounding is bounded over the whole of the training ranges, so it holds on every
+training row. Numbers are `Decimal`s, which know their own precision.
 """
 
 import math
@@ -9,36 +10,38 @@ from decimal import ROUND_HALF_EVEN, Context, Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
-from distevo.data.encoding import NUMERIC, Encoding
+from distevo.data.encoding import NUMERIC
 from distevo.data.table import Values
 from distevo.errors import InputError
 from distevo.export.description import Description
-from distevo.network.forward import EXPONENT_LIMIT
+from distevo.network.units import EXPONENT_LIMIT
 
 _DIGITS = range(3, 18)
-_TOLERANCE = 0.01
-"""In log-odds, or in standard deviations of the target."""
-_N_PROBES = 512
+_USUAL_TOLERANCE = 0.01
+_USUAL_REACH = 100
+"""For a model that does not record its training rows' extremes: the tolerance, in log-odds or
+SDs of the target, and how many of those, or of its typical values, a unit reaches."""
+_N_POINTS = 9
 _FAR = 10
 """A range this many widths from zero is measured from within itself."""
 _GREATEST_CONSTANT = 200
 """Where a constant would have to make up for more, as for `year^300`, all variables are centred."""
-_WIDE = Context(prec=400, rounding=ROUND_HALF_EVEN)
+_WIDE = Context(prec=400)
 
 
 class Variable(NamedTuple):
-    """`(value + shift) / divisor`, or its logarithm."""
+    """`(value + shift) / divisor`, or its logarithm. `fill` stands for a missing value."""
 
     shift: Decimal
     divisor: Decimal
     is_log: bool
+    fill: Decimal
 
 
 class Node(NamedTuple):
     constant: Decimal
-    """A product unit's factor, or else the bias."""
+    """The factor of a product, or else the bias."""
     weights: list[Decimal]
     """For each variable."""
     unit_weights: list[Decimal]
@@ -49,10 +52,10 @@ class Rounded(NamedTuple):
     variables: list[Variable]
     units: list[Node]
     outputs: list[Node]
-    """The prediction, or its change from the anchor; or the log-odds of each class against the
-    last; or with two classes, of the second against the first."""
-    limits: dict[int, tuple[Decimal, Decimal]]
-    """For each product unit whose exponent can reach the clamp, its least and greatest value."""
+    """A regression's score, which under a log link is a product; or the log-odds of each class
+    against the last; or with two classes, of the second against the first."""
+    limits: dict[int, Decimal]
+    """The greatest value of each product unit that can reach its bound."""
 
 
 def significant(value: float | Decimal, digits: int) -> Decimal:
@@ -60,13 +63,13 @@ def significant(value: float | Decimal, digits: int) -> Decimal:
     return _to_power(rounded, rounded.adjusted() + 1 - digits) if rounded else Decimal(0)
 
 
-def _to_power(value: float | Decimal, power: int) -> Decimal:
-    return Decimal(value).quantize(Decimal(1).scaleb(power), context=_WIDE)
+def _to_power(value: float | Decimal, power: int, rounding: str = ROUND_HALF_EVEN) -> Decimal:
+    return Decimal(value).quantize(Decimal(1).scaleb(power), rounding, _WIDE)
 
 
-def within(value: float, size: float, digits: int) -> Decimal:
+def within(value: float, size: float, digits: int, rounding: str = ROUND_HALF_EVEN) -> Decimal:
     """`value` to the last place that `size` has when written with `digits` digits."""
-    return _to_power(value, Decimal(size).adjusted() + 1 - digits)
+    return _to_power(Decimal(repr(float(value))), Decimal(size).adjusted() + 1 - digits, rounding)
 
 
 def grain(entry: Any, value: float) -> float:
@@ -75,115 +78,147 @@ def grain(entry: Any, value: float) -> float:
     return min(width, value - entry.origin + entry.offset / entry.scale) if entry.log else width
 
 
-def _variable(entry: Any, digits: int, is_centred: bool) -> Variable:
+def _variable(entry: Any, fill: Decimal, digits: int, is_centred: bool) -> Variable:
     width, none, one = entry.high - entry.low, Decimal(0), Decimal(1)
     if entry.level != NUMERIC:
-        return Variable(none, one, False)
+        return Variable(none, one, False, Decimal(entry.fill))
     if entry.log:
         shift = entry.offset / entry.scale - entry.origin
         divisor = within(entry.fill + shift, grain(entry, entry.fill), 1) if is_centred else one
-        return Variable(within(shift, grain(entry, entry.low), max(2, digits)), divisor, True)
+        return Variable(within(shift, grain(entry, entry.low), max(2, digits)), divisor, True, fill)
     is_far = min(abs(entry.low), abs(entry.high)) > _FAR * width
-    return Variable(within(-entry.fill, width, 1) if is_far or is_centred else none, one, False)
+    return Variable(
+        within(-entry.fill, width, 1) if is_far or is_centred else none, one, False, fill
+    )
 
 
 def _floats(numbers: list[Decimal]) -> Values:
     return np.array(numbers, np.float64)
 
 
-def _probes(encoding: Encoding) -> tuple[Values, Values, Values]:
-    """Points from the typical row outwards, as (probes, inputs) before and after scaling; and the
-    scaled ends of each range."""
-    scaled = np.array([encoding.fill, encoding.low, encoding.high]) - encoding.origin
-    scaled = scaled * encoding.scale + encoding.offset
-    typical, *ends = np.log(scaled, out=scaled, where=encoding.log)
-    random, shape = np.random.default_rng(0), (_N_PROBES, len(typical))
-    reach = np.linspace(0, 1, _N_PROBES)[:, None]
-    inputs = typical + reach * (random.uniform(ends[0], ends[1], shape) - typical)
-    flags = random.random(shape) < (inputs - ends[0]) / (ends[1] - ends[0])
-    inputs = np.where(encoding.level == NUMERIC, inputs, np.where(flags, ends[1], ends[0]))
-    scaled = np.exp(inputs, out=inputs.copy(), where=encoding.log)
-    return encoding.origin + (scaled - encoding.offset) / encoding.scale, inputs, np.array(ends)
-
-
 class _Folding:
-    """The model at probe points throughout its ranges. The first is the typical row: every
-    constant is set last, so that it makes up there for the rounding of the other numbers."""
+    """Each input at some points of its range, (points, inputs). The first point is the typical
+    row: every constant is set last, so that it makes up there for the rounding of the weights."""
 
     def __init__(self, model: Description) -> None:
         self._model, encoding = model, model.encoding
-        self._values, inputs, ends = _probes(encoding)
+        steps = np.linspace(0, 1, _N_POINTS)[:, None]
+        steps = np.where(encoding.level == NUMERIC, steps, steps.round())
+        spread = encoding.low * (1 - steps) + encoding.high * steps
+        # The second point stands for a missing cell, whose fill is rounded too.
+        self._values = np.vstack([encoding.fill, encoding.fill, spread])
+        scaled = (self._values - encoding.origin) * encoding.scale + encoding.offset
+        self._inputs = np.log(scaled, out=scaled, where=encoding.log)
         self._is_log = encoding.log & (encoding.level == NUMERIC)
-        slopes = (ends[1] - ends[0]) / (encoding.high - encoding.low)
+        slopes = (self._inputs[-1] - self._inputs[2]) / (encoding.high - encoding.low)
         self._slopes = np.where(self._is_log, 1, slopes)
-        self._sums = model.hidden[:, 0] + inputs @ model.hidden[:, 1:].T
-        extremes = np.sort(model.hidden[:, 1:] * ends[:, None], axis=0).sum(axis=2)
-        self._can_clamp = (np.abs(model.hidden[:, 0] + extremes) > EXPONENT_LIMIT).any(axis=0)
 
         origin, self._size = (model.scale or (0.0, 1.0))[:2]
-        output = model.output * (-1 if len(model.classes) == 2 else self._size)
-        self._from_units, self._skips = np.hsplit(output[:, 1:], [len(model.hidden)])
-        units = self._activations(self._sums)
-        self._outputs = origin + output[:, 0] + np.hstack([units, inputs]) @ output[:, 1:].T
-        # Far from the typical row a product unit can be huge, and relative error is what counts.
-        growth = (units / units[0])[:, model.is_product].max(axis=1, initial=1, keepdims=True)
-        sizes = np.maximum(1, np.abs(self._outputs - origin) / self._size)
-        self._allowed = _TOLERANCE * self._size * np.minimum(sizes, growth)
+        self._output = model.output * (-1 if len(model.classes) == 2 else self._size)
+        self._output[:, 0] += origin
+        self._from_units, self._skips = np.hsplit(self._output[:, 1:], [len(model.hidden)])
+        self._is_product = np.array([not kind.is_bounded for kind in model.kinds], bool)
         # A product unit takes over its largest outgoing weight, which saves a number.
-        self._gains = np.where(model.is_product, np.abs(self._from_units).max(axis=0), 1)
+        self._gains = np.where(self._is_product, np.abs(self._from_units).max(axis=0), 1)
 
-    def _activations(self, sums: Values) -> Values:
-        sums = np.clip(sums, -EXPONENT_LIMIT, EXPONENT_LIMIT)
-        return np.where(self._model.is_product, np.exp(sums), expit(sums))
+        terms = model.hidden[:, None, 1:] * self._inputs
+        greatest = model.hidden[:, 0] + terms.max(axis=1).sum(axis=1)
+        can_clamp = self._is_product & (greatest > EXPONENT_LIMIT)
+        self._limits = np.minimum(
+            model.limits, np.where(can_clamp, math.exp(EXPONENT_LIMIT), np.inf)
+        )
+        typical = np.exp(np.minimum(model.hidden[:, 0] + terms[:, 0].sum(axis=1), EXPONENT_LIMIT))
+        usual = _USUAL_REACH * np.maximum(typical, self._size / self._gains)
+        usual = np.minimum(usual, np.exp(np.minimum(greatest, EXPONENT_LIMIT)))
+        self._peaks = np.where(
+            np.isnan(model.peaks), np.where(self._is_product, usual, 1), model.peaks
+        )
+        self._tolerance = (
+            _USUAL_TOLERANCE * self._size if np.isnan(model.tolerance) else model.tolerance
+        )
 
     def _variables(self, digits: int, is_centred: bool) -> tuple[list[Variable], Values]:
-        """The variables, and their values at the probes."""
-        forms = [_variable(entry, digits, is_centred) for entry in self._model.inputs]
-        shifts, divisors = np.array(forms, np.float64).reshape(-1, 3).T[:2]
-        values = (self._values + shifts) / divisors
+        """The variables, and their values at the points."""
+        # A column has one fill, which its logarithm may need more digits of.
+        entries = sorted(self._model.inputs, key=lambda entry: entry.log)
+        fills = {
+            entry.column: within(entry.fill, grain(entry, entry.fill), digits + 1).normalize()
+            for entry in entries
+            if entry.level == NUMERIC
+        }
+        forms = [
+            _variable(entry, fills.get(entry.column, Decimal(0)), digits, is_centred)
+            for entry in self._model.inputs
+        ]
+        shifts, divisors, _, rounded_fills = np.array(forms, np.float64).reshape(-1, 4).T
+        values = self._values.copy()
+        values[1] = rounded_fills
+        values = (values + shifts) / divisors
         return forms, np.log(values, out=values, where=self._is_log)
 
-    def _unit(self, unit: int, variables: Values, digits: int) -> tuple[Node, Values]:
-        """A unit, and its weighted sum at the probes."""
-        is_product = self._model.is_product[unit]
-        weights = [
+    def _weights(self, exact: Values, is_product: bool, digits: int) -> list[Decimal]:
+        """An exponent is rounded to a number of places, but no weight is rounded away."""
+        return [
             (is_product and is_log and within(weight, 1, digits)) or significant(weight, digits)
-            for weight, is_log in zip(
-                self._model.hidden[unit, 1:] * self._slopes, self._is_log, strict=True
-            )
+            for weight, is_log in zip(exact * self._slopes, self._is_log, strict=True)
         ]
-        sums = variables @ _floats(weights)
-        bias, gain = self._sums[0, unit] - sums[0], math.log(self._gains[unit])
+
+    def _node(
+        self,
+        bias: float,
+        exact: Values,
+        is_product: bool,
+        size: float,
+        variables: Values,
+        digits: int,
+    ) -> tuple[Node, float]:
+        """A sum of inputs, or its exponential, and the most by which that sum can be wrong."""
+        weights = self._weights(exact, is_product, digits)
+        errors = _floats(weights) * variables - exact * self._inputs
+        wanted = bias - errors[0].sum()
         if is_product:
-            factor = significant(Decimal(bias + gain).exp(), digits)
-            return Node(factor, weights, []), sums + float(factor.ln()) - gain
-        constant = within(bias, 1, digits)
-        return Node(constant, weights, []), sums + float(constant)
+            constant = significant(Decimal(wanted).exp(), digits)
+            offset = float(constant.ln()) - bias
+        else:
+            # Only a constant that is itself no more than a rounding error may vanish.
+            is_real = abs(wanted) > 1e-12 * size
+            constant = within(wanted, size, digits) or significant(wanted * is_real, 1)
+            offset = float(constant) - bias
+        ends = offset + errors.min(axis=0).sum(), offset + errors.max(axis=0).sum()
+        return Node(constant, weights, []), max(map(abs, ends))
 
     def rounded(self, digits: int) -> tuple[Rounded, bool]:
         """The model with this many digits, and whether they are enough."""
+        model = self._model
         forms, variables = self._variables(digits, is_centred=False)
-        weights = np.vstack([self._model.hidden[:, 1:], self._skips / self._size]) * self._slopes
+        weights = np.vstack([model.hidden[:, 1:], self._skips / self._size]) * self._slopes
         if np.abs(weights * variables[0]).sum(axis=1).max() > _GREATEST_CONSTANT:
             forms, variables = self._variables(digits, is_centred=True)
-        units, sums, limits = [], np.empty_like(self._sums), {}
-        for unit, gain in enumerate(self._gains):
-            node, sums[:, unit] = self._unit(unit, variables, digits)
+        units, limits, peaks = [], {}, self._peaks * self._gains
+        unit_errors = np.empty(len(peaks))
+        for unit, (bias, *_) in enumerate(model.hidden):
+            is_product, gain = self._is_product[unit], self._gains[unit]
+            node, error = self._node(
+                bias + math.log(gain), model.hidden[unit, 1:], is_product, 1, variables, digits
+            )
             units.append(node)
-            if self._model.is_product[unit] and self._can_clamp[unit]:
-                least, most = gain * np.exp([-EXPONENT_LIMIT, EXPONENT_LIMIT])
-                limits[unit] = significant(least, digits), significant(most, digits)
-        sources = np.hstack([variables, self._activations(sums) * self._gains])
-        exact = np.hstack([self._skips * self._slopes, self._from_units / self._gains])
-        outputs, errors = [], np.empty_like(self._outputs)
-        for output, row in enumerate(exact):
-            kept = [significant(weight, digits) for weight in row]
-            rest = self._outputs[:, output] - sources @ _floats(kept)
-            bias = within(rest[0], self._size, digits)
-            outputs.append(Node(bias, kept[: len(forms)], kept[len(forms) :]))
-            errors[:, output] = rest - float(bias)
-        is_enough = bool((np.abs(errors) <= self._allowed).all())
-        return Rounded(digits, forms, units, outputs, limits), is_enough
+            # A sigmoid's slope is at most a quarter.
+            unit_errors[unit] = peaks[unit] * math.expm1(min(error, 1)) if is_product else error / 4
+            if np.isfinite(limit := self._limits[unit] * gain):
+                limits[unit] = significant(limit, digits)
+                unit_errors[unit] += max(0, peaks[unit] - float(limits[unit]))
+        outputs, worst = [], 0.0
+        is_product = model.scale is not None and model.scale.ratio
+        for bias, skips, exact in zip(
+            self._output[:, 0], self._skips, self._from_units / self._gains, strict=True
+        ):
+            node, error = self._node(bias, skips, is_product, self._size, variables, digits)
+            outputs.append(node._replace(unit_weights=[significant(w, digits) for w in exact]))
+            printed = _floats(outputs[-1].unit_weights)
+            worst = max(
+                worst, error + np.abs(printed) @ unit_errors + np.abs(printed - exact) @ peaks
+            )
+        return Rounded(digits, forms, units, outputs, limits), bool(worst <= self._tolerance)
 
 
 def round_model(model: Description, digits: int | None = None) -> Rounded:

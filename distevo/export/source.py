@@ -3,18 +3,22 @@
 import re
 import textwrap
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.metadata import version
 
 import jinja2
 
-from distevo.data.spelling import NO_NUMBER
+from distevo.data.categories import BOOLEANS, ENDING, LEADING_ZEROS, loose_key, loose_keys
+from distevo.data.spelling import INVISIBLE, NO_NUMBER, TYPOGRAPHY
 from distevo.errors import InputError
 from distevo.export.description import Description
 from distevo.export.program import Call, Expression, Sum, program_of
+from distevo.export.spellings import blanks, foldings
 
 _OPERATORS = {"minus": " - ", "times": " * "}
+_SPARE_BYTES = 64
+"""In C, a cell may be this much longer than any category, for zeros that do not count."""
 _MOST_TERMS = 100
 """Longer sums are cut into parts, as a compiler recurses once for each term."""
 
@@ -53,6 +57,17 @@ def _c_string(text: str) -> str:
     return f'"{escaped.decode()}"'
 
 
+def _c_key(key: str | None) -> str:
+    """A key that no cell can have, if there is none, as UTF-8 never holds this byte."""
+    return '"\\377"' if key is None else _c_string(key)
+
+
+def _c_pairs(replacements: Mapping[str, str]) -> str:
+    pairs = [f"{_c_string(old)},{_c_string(new)}," for old, new in replacements.items()]
+    rows = [" ".join(pairs[start : start + 4]) for start in range(0, len(pairs), 4)]
+    return "\n        ".join([*rows, "0"])
+
+
 def _c_fields(columns: Iterable[str]) -> list[str]:
     """Distinct identifiers. The prefix keeps them clear of keywords and macros."""
     fields: dict[str, None] = {}
@@ -75,7 +90,13 @@ def _templates() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.filters |= {"code": _code, "wrapped": _wrapped, "py": ascii, "c": _c_string}
-    environment.globals |= {"zip": zip, "version": version("distevo")}
+    environment.filters |= {"c_key": _c_key, "c_pairs": _c_pairs}
+    environment.globals |= {
+        "zip": zip,
+        "blanks": blanks,
+        "loose_keys": loose_keys,
+        "version": version("distevo"),
+    }
     return environment
 
 
@@ -86,10 +107,25 @@ def _render(template: str, model: Description, **more: object) -> str:
 
 
 def python_source(model: Description) -> str:
-    return _render("python.jinja", model, no_number=sorted(NO_NUMBER))
+    return _render(
+        "python.jinja",
+        model,
+        no_number=sorted(NO_NUMBER),
+        booleans=BOOLEANS,
+        invisible=INVISIBLE,
+        typography=TYPOGRAPHY,
+        ending=ENDING,
+        leading_zeros=LEADING_ZEROS,
+    )
 
 
 def c_source(model: Description, prefix: str) -> str:
     if not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", prefix):
         raise InputError(f"the prefix {prefix!r} is no C identifier. Use letters, digits and _.")
-    return _render("c.jinja", model, prefix=prefix, fields=_c_fields(model.columns))
+    words = [word for levels in model.columns.values() for word in levels or ()]
+    keys = [*map(loose_key, words)]
+    longest = _SPARE_BYTES + max(
+        len(word.encode()) for word in [*words, *keys, *model.missing_words]
+    )
+    tables = {"foldings": foldings(keys) if keys else {}, "longest": longest}
+    return _render("c.jinja", model, prefix=prefix, fields=_c_fields(model.columns), **tables)

@@ -8,6 +8,8 @@ import numpy as np
 import sympy
 from sympy.core.symbol import Str
 
+from distevo.data.categories import loose_key, loose_keys
+from distevo.data.spelling import tidy
 from distevo.export.description import Description
 from distevo.export.program import Call, Expression, Sum, program_of
 
@@ -27,19 +29,59 @@ class Category(Str):
     _numpycode = _mpmathcode = _sympystr = _pythoncode
 
 
+def _is_missing(value: Any) -> bool:
+    return value is None or value != value or (isinstance(value, str) and not tidy(value))
+
+
+def _known(value: Any) -> Any:
+    """A SymPy value as a row would hold it, or None if it is still a symbol."""
+    if isinstance(value, Str):
+        return value.name
+    if isinstance(value, sympy.logic.boolalg.BooleanAtom):
+        return bool(value)
+    return float(value) if value.is_Number else None
+
+
 class Equals(sympy.Function):
-    """1 if a nominal column has this category, NaN if it is missing, and else 0."""
+    """1 if a nominal column has this category in any spelling, NaN if it is missing, else 0."""
+
+    key = staticmethod(loose_key)
 
     @classmethod
     def eval(cls, value: Any, category: Category) -> Any:
-        if isinstance(value, Str):
-            return sympy.Integer(int(value.name == category.name))
-        return value if value is sympy.nan else None
+        if (cell := _known(value)) is None:
+            return None
+        return (
+            sympy.nan if _is_missing(cell) else sympy.Integer(int(cls._imp_(cell, category.name)))
+        )
+
+    @classmethod
+    def _imp_(cls, value: Any, category: str) -> Any:
+        def compare(cell: Any) -> float:
+            return np.nan if _is_missing(cell) else cls.key(str(cell)) == cls.key(category)
+
+        return np.vectorize(compare, [float])(np.asarray(value, object))
+
+
+class EqualsExactly(Equals):
+    """For a category that only its spelling tells from another."""
+
+    key = staticmethod(tidy)  # type: ignore[assignment]
+
+
+class IsMissing(sympy.Function):
+    """1 if a value is missing, and else 0."""
+
+    @classmethod
+    def eval(cls, value: Any) -> Any:
+        return None if (cell := _known(value)) is None else sympy.Integer(int(_is_missing(cell)))
+
+    def fdiff(self, argindex: int = 1) -> Any:
+        return sympy.Integer(0)
 
     @staticmethod
-    def _imp_(value: Any, category: str) -> Any:
-        value = np.asarray(value, object)
-        return np.where((value != value) | (value == None), np.nan, value == category)  # noqa: E711
+    def _imp_(value: Any) -> Any:
+        return np.vectorize(_is_missing, [float])(np.asarray(value, object))
 
 
 class Fill(sympy.Function):
@@ -71,6 +113,24 @@ class Clip(sympy.Function):
     _imp_ = staticmethod(np.clip)
 
 
+class ClipOutside(sympy.Function):
+    """A value if it is strictly between the first two bounds, and else clipped to the last two."""
+
+    @classmethod
+    def eval(cls, value: Any, least: Any, most: Any, low: Any, high: Any) -> Any:
+        if not value.is_Number:
+            return None
+        return value if least < value < most else Clip(value, low, high)
+
+    def fdiff(self, argindex: int = 1) -> Any:
+        value, least, most, *_ = self.args
+        return sympy.Piecewise((1, (least < value) & (value < most)), (0, True))
+
+    @staticmethod
+    def _imp_(value: Any, least: float, most: float, low: float, high: float) -> Any:
+        return np.where((least < value) & (value < most), value, np.clip(value, low, high))
+
+
 class LogRatio(sympy.Function):
     """ln(a / b), which is NaN where it has no real value."""
 
@@ -91,7 +151,8 @@ class LogRatio(sympy.Function):
 
 def _minus(value: Any, origin: Any) -> Any:
     # Inside the clip, SymPy cannot multiply the difference out, which would lose its low digits.
-    return Clip(*(a - origin for a in value.args)) if isinstance(value, Clip) else value - origin
+    is_clip = isinstance(value, Clip | ClipOutside)
+    return value.func(*(a - origin for a in value.args)) if is_clip else value - origin
 
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -99,10 +160,13 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "times": operator.mul,
     "exp": sympy.exp,
     "log": sympy.log,
+    "is_missing": IsMissing,
     "sigmoid": lambda value: 1 / (1 + sympy.exp(-value)),
 }
 _GUARDED: dict[str, Callable[..., Any]] = {
     "clip": Clip,
+    "clip_outside": ClipOutside,
+    "at_least": lambda value, low: Clip(value, low, sympy.oo),
     "at_most": lambda value, high: Clip(value, -sympy.oo, high),
     "fill": Fill,
     "log_ratio": LogRatio,
@@ -124,7 +188,8 @@ def expressions(model: Description, guards: bool) -> Any:
                 return sympy.Add(convert(bias), *(convert(w) * convert(x) for w, x in terms))
             case Call("equals", (str(cell), float(position))):
                 levels = model.columns[values[cell].name] or ()
-                return Equals(values[cell], Category(levels[int(position)]))
+                equals = EqualsExactly if loose_keys(levels)[int(position)] is None else Equals
+                return equals(values[cell], Category(levels[int(position)]))
             case Call(function, arguments):
                 return functions[function](*map(convert, arguments))
             case str():

@@ -48,7 +48,9 @@ def build_series(
     for variable, name in enumerate(grid.names[1:], 1):
         lags += [Lag(variable, n) for n in ((0,) if name in options.known else options.input_lags)]
     cycle = None if season == 1 else season
-    series = Series(grid, tuple(lags), cycle, options.horizon, options.trend, calendar)
+    series = Series(
+        grid, tuple(lags), cycle, options.horizon, options.trend, calendar, _marks(grid)
+    )
     if len(series.times) < FEWEST_WINDOWS:
         raise InputError(
             f"{source}: {n_values:,} values are too few to learn from with lags up to "
@@ -58,6 +60,16 @@ def build_series(
     width = sum(len(grid.levels[lag.variable] or "1") for lag in lags)
     check_size(source, len(series.times), width)
     return series
+
+
+def _marks(grid: Table) -> tuple[int, ...]:
+    """The outside inputs that hold categories or one number, and are blank beside some target."""
+    values = grid.values[:, ~np.isnan(grid.values[TARGET])]
+    return tuple(
+        variable
+        for variable, (cells, levels) in enumerate(zip(values, grid.levels, strict=True))
+        if np.isnan(cells).any() and (levels or np.fmin.reduce(cells) == np.fmax.reduce(cells))
+    )
 
 
 def default_lags(season: int | None, n_values: int) -> tuple[int, ...]:

@@ -75,6 +75,8 @@ class Series:
     """Forecasts are tested up to this many steps ahead."""
     trend: Trend = "auto"
     calendar: Calendar = field(default_factory=Calendar)
+    marks: tuple[int, ...] = ()
+    """The variables in which a blank is a value, such as "no holiday", and not a gap."""
 
     @cached_property
     def _recorded(self) -> NDArray[np.intp]:
@@ -112,7 +114,7 @@ class Series:
 
     @cached_property
     def times(self) -> NDArray[np.intp]:
-        """The steps with a recorded target and a whole window: the rows of `dataset`."""
+        """The steps with a recorded target and a whole window: the rows of its data set."""
         return self._recorded[self._recorded >= self.start + self.reach]
 
     @cached_property
@@ -120,10 +122,17 @@ class Series:
         """The variables, with the last recorded value carried over each gap, never back."""
         values = self.variables.values
         latest = np.where(np.isnan(values), 0, np.arange(values.shape[1]))
+        latest[list(self.marks)] = np.arange(values.shape[1])
         return np.take_along_axis(values, np.maximum.accumulate(latest, axis=1), axis=1)
 
+    @property
+    def targets(self) -> Values:
+        """The target at each of `times`."""
+        return self.variables.values[TARGET, self.times]
+
+    @cached_property
     def windows(self) -> Table:
-        """A row for each of `times`."""
+        """The lags at each of `times`."""
         return self._windows(self.times, np.zeros((0, len(self.times))))
 
     def followed_by(self, later: Table) -> "Series":
@@ -145,6 +154,7 @@ class Series:
             "horizon": self.horizon,
             "trend": self.trend,
             "calendar": self.calendar.from_step(first)._asdict(),
+            "marks": self.marks,
         }
 
     @classmethod
@@ -152,7 +162,15 @@ class Series:
         levels = tuple(None if names is None else tuple(names) for names in tail["levels"])
         table = Table(tuple(tail["names"]), levels, np.array(tail["values"], np.float64))
         lags, calendar = tuple(map(Lag._make, tail["lags"])), Calendar(**tail["calendar"])
-        return cls(table, lags, tail["season"], tail["horizon"], tail["trend"], calendar)
+        return cls(
+            table,
+            lags,
+            tail["season"],
+            tail["horizon"],
+            tail["trend"],
+            calendar,
+            tuple(tail.get("marks", ())),
+        )
 
     def forecast(
         self, predict: Callable[[Table], Values], origins: NDArray[np.intp], horizon: int

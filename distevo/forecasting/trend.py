@@ -3,10 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from distevo.data.encoding import Anchoring, relative
 from distevo.data.table import Values
+from distevo.data.target import Anchoring, relative, rounding_of
 from distevo.errors import InputError
-from distevo.forecasting.series import Trend
+from distevo.forecasting.series import TARGET, Trend
+from distevo.training.dataset import Link
 
 _DICKEY_FULLER = -3.43
 """The 1% critical value with a constant. Doubt counts as a trend, as changes are the safer form."""
@@ -16,15 +17,10 @@ _LOG_SPREAD = 1.25
 """Logarithms that spread the changes more than this are thrown by values near zero."""
 
 
-def rounding_of(values: Values, ratio: bool) -> float:
-    """How far changes that are really equal, as in 0.1, 0.2, 0.3, may differ in floating point."""
-    return float(16 * np.spacing(1.0 if ratio else np.abs(values).max()))
-
-
 def _reverts(lags: Values, targets: Values, times: NDArray[np.intp]) -> bool:
     """The augmented Dickey-Fuller test: whether a high level foretells a fall, once the earlier
     lags' distances from it are allowed for."""
-    lags = lags[: max(1, len(targets) // 5)]  # a short series cannot support them all
+    lags = lags[: max(1, len(targets) // 5)]  # A short series cannot support them all.
     others = np.vstack([np.ones(len(targets)), lags[1:] - lags[0]]).T
     both = np.stack([lags[0] - lags[0].mean(), targets - lags[0]], axis=1)
     level, change = (both - others @ np.linalg.lstsq(others, both)[0]).T
@@ -47,17 +43,21 @@ def _grows_by_ratio(last: Values, targets: Values) -> bool:
 
 
 def choose_anchoring(
-    trend: Trend, lags: Values, targets: Values, times: NDArray[np.intp]
+    trend: Trend, link: Link, lags: Values, targets: Values, times: NDArray[np.intp]
 ) -> Anchoring:
     """From the training windows: the target's `lags`, (lags, rows), nearest first."""
     is_positive = min(lags.min(), targets.min()) > 0
-    ratio = trend == "multiplicative"
-    if ratio and not is_positive:
+    if trend == "multiplicative" and not is_positive:
         raise InputError('a "multiplicative" `trend` needs positive values. Choose "additive".')
-    if trend == "none" or (trend == "auto" and _reverts(lags, targets, times)):
-        return Anchoring()
-    if trend == "auto":
-        ratio = is_positive and _grows_by_ratio(lags[0], targets)
+    if (trend, link) in (("multiplicative", "identity"), ("additive", "log")):
+        raise InputError(f'a "{trend}" `trend` cannot have the link "{link}". Leave one out.')
+    has_no_rates = link == "log" and not is_positive
+    if trend == "none" or (trend == "auto" and (has_no_rates or _reverts(lags, targets, times))):
+        return Anchoring(ratio=link == "log", reference=TARGET)
+    ratio = trend == "multiplicative" or link == "log"
+    if trend == link == "auto":
+        ratio = bool(is_positive and _grows_by_ratio(lags[0], targets))
     # A single lag, or a straight line, has no distances to learn from, and so keeps its levels.
     varies = np.ptp(relative(lags, lags[0], ratio), axis=1).max() > rounding_of(lags, ratio)
-    return Anchoring(0, tuple(range(len(lags))) if varies else (), bool(ratio))
+    columns = tuple(range(len(lags))) if varies else ()
+    return Anchoring(TARGET, columns, ratio, fits_logarithms=True, reference=TARGET)

@@ -5,11 +5,13 @@ import json
 from abc import abstractmethod
 from collections.abc import Callable, Generator, Sequence
 from itertools import product
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeVar
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from distevo.methods.record import Arrays
+from distevo.arrays import Arrays, flatten
+from distevo.records.tables import Record
 from distevo.training.dataset import Dataset
 from distevo.training.splits import Split
 
@@ -31,20 +33,20 @@ class Milestone(NamedTuple):
     """All that a plan needs to go on, so that the results of its earlier tasks can be dropped.
 
     The plan is sent the arrays of the furthest milestone that its run has reached: these, or after
-    a resume those of a later one. So it yields one before any task, and goes on from the answer:
-
-        (state,) = yield Milestone({"round": 0})
-        while state["round"] < n_rounds:
-            results = yield tasks_of(state)
-            (state,) = yield Milestone(merged(state, results))
+    a resume those of a later one. So it yields one before any task, and goes on from the answer.
     """
 
     arrays: Arrays
 
 
-Plan = Generator[Sequence[Task] | Milestone, list[Arrays], Arrays]
-"""Runs on the master. It yields tasks that can run side by side, is sent their results in the same
-order, and in the end returns the run's record. It changes no array that it has yielded or been
+Outcome = TypeVar("Outcome")
+
+Steps = Generator[Sequence[Task] | Milestone, list[Arrays], Outcome]
+"""A part of a plan."""
+
+Plan = Steps[Arrays]
+"""It runs on the master. It yields tasks that can run side by side, is sent their results in the
+same order, and in the end returns the run's record. It changes no array that it has yielded or been
 sent, as a checkpoint may hold that too."""
 
 
@@ -74,8 +76,18 @@ class Method(BaseModel):
     vary: dict[str, list[Any]] | None = None
     """Values to try: each combination is a variant."""
 
+    def plan(self, run: Run) -> Plan:
+        return flatten((yield from self.run_tasks(run)))
+
     @abstractmethod
-    def plan(self, run: Run) -> Plan: ...
+    def run_tasks(self, run: Run) -> Steps[Record]: ...
+
+    def revision(self, dataset: Dataset) -> int:
+        """It rises when a release changes what the method does on such data, so that a resumed
+        study never mixes the runs of two algorithms."""
+        # The second revision changed what is made of missing cells, weights and numeric targets.
+        is_complete = not np.isnan(dataset.features.values).any()
+        return 1 if dataset.classes and dataset.weights is None and is_complete else 2
 
     @abstractmethod
     def check(self, dataset: Dataset, split: Split) -> None:
@@ -95,7 +107,7 @@ class Method(BaseModel):
 
     @property
     def n_tasks(self) -> int:
-        """In one run."""
+        """How many tasks one run has."""
         return 1
 
     @property
@@ -108,7 +120,7 @@ class Method(BaseModel):
 
     @property
     def settings(self) -> dict[str, Any]:
-        """As JSON holds them."""
+        """The settings, as JSON holds them."""
         return self.model_dump(mode="json", exclude={"label", "vary"}, fallback=str)
 
     def changed(self, **settings: Any) -> Self:

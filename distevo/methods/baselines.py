@@ -1,7 +1,6 @@
-"""scikit-learn's learners at their defaults, as yardsticks. Their scores are kept, not they."""
+"""scikit-learn's learners at their defaults, as baselines. A run keeps no model of them."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, NamedTuple, Self
@@ -9,20 +8,24 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from distevo.data.encoding import NO_ANCHOR
-from distevo.data.table import Rows, Values
-from distevo.methods.base import Method, Plan, Run
-from distevo.methods.metrics import assess_predictions, classification_metrics
-from distevo.methods.objective import Objective
-from distevo.methods.problem import Problem
-from distevo.methods.record import Arrays, named
-from distevo.network.model import tile_rows
-from distevo.network.networks import Floats
+from distevo.data import weighted
+from distevo.data.table import Values
+from distevo.data.target import NO_ANCHOR
+from distevo.methods.base import Method, Run, Steps
+from distevo.methods.tasks import (
+    NoState,
+    ShouldPause,
+    TypedTask,
+    alone,
+)
+from distevo.records.tables import ABSENT, Record, Selected, Summary
 from distevo.training.dataset import Dataset
+from distevo.training.metrics import score_classes, with_test_results
+from distevo.training.objective import Objective
+from distevo.training.partition import Partition, partition
+from distevo.training.regression import SquaredError
 from distevo.training.splits import Split
-
-ABSENT = -1
-"""In a whole-number column of `runs`: it does not apply to this run."""
+from distevo.training.training_set import TrainingSet
 
 
 class _Learners(NamedTuple):
@@ -30,7 +33,7 @@ class _Learners(NamedTuple):
     classifier: str
     regressor: str
     cost: float
-    """Roughly, for each cell of the table."""
+    """Roughly, the multiply-adds for each cell of the table."""
 
 
 BASELINES = {
@@ -46,11 +49,10 @@ BASELINES = {
 
 class Baseline(Method):
     def check(self, dataset: Dataset, split: Split) -> None:
-        _problem(dataset, split)
+        _partition(dataset, split)
 
-    def plan(self, run: Run) -> Plan:
-        (record,) = yield [Learn(run, self.name)]
-        return record
+    def run_tasks(self, run: Run) -> Steps[Record]:
+        return alone(Learn(run, self.name))
 
     def cost(self, dataset: Dataset) -> float:
         return BASELINES[self.name].cost * dataset.features.n_rows * dataset.features.n_inputs
@@ -63,41 +65,41 @@ class Baseline(Method):
 
 
 @dataclass(frozen=True, eq=False)
-class Learn:
-    """Fit a rival and test it. scikit-learn cannot pause, so this takes one slice, however long."""
+class Learn(TypedTask[NoState, Record]):
+    """Fit a learner and test it. scikit-learn cannot pause, so this takes one slice."""
+
+    state_type = NoState
+    result_type = Record
 
     run: Run
-    rival: str
+    name: str
     stage: str = "main"
 
-    def work(
-        self, dataset: Dataset, state: Arrays | None, should_pause: Callable[[], bool]
-    ) -> tuple[bool, Arrays]:
+    def compute(self, dataset: Dataset, state: NoState | None, should_pause: ShouldPause) -> Record:
         from sklearn.exceptions import ConvergenceWarning
 
-        problem, learner = _problem(dataset, self.run.split), self._learner(dataset)
+        part, learner = _partition(dataset, self.run.split), self._learner(dataset)
         # More threads would change the bits, and hide their time from the task's clock.
         quietly = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
         with threadpool_limits(1), quietly:
-            learner.fit(_inputs(problem, problem.train), problem.labels(problem.train))
-            fitted, tested = (_predict(learner, problem, r) for r in (problem.train, problem.test))
-        read = {*problem.encoding.column, *problem.encoding.anchor} - {NO_ANCHOR}
-        summary = dict.fromkeys(("model", "hidden", "generations", "evaluations"), ABSENT) | {
-            "train_loss": _loss(problem, fitted),
-            "connections": _n_parameters(learner),
-            "features": len(problem.columns),
-            "inputs_used": len(read),
-        }
-        record = named("runs", summary) | {"selected/column": problem.columns}
-        record |= assess_predictions(dataset, problem.test, tested, problem.classes)
+            _fit(learner, part)
+            fitted, tested = (_predict(learner, part, rows) for rows in (part.train, part.test))
+        summary = Summary(
+            train_loss=_train_loss(part, fitted),
+            connections=_n_parameters(learner),
+            features=len(part.columns),
+            inputs_used=len({*part.encoding.column, *part.encoding.anchor} - {NO_ANCHOR}),
+            loss=part.loss.name,
+        )
+        record = Record(summary, selected=Selected(part.columns))
+        record = with_test_results(record, dataset, part.test.rows, tested, part.loss.classes)
         if dataset.classes and not hasattr(learner, "predict_proba"):
-            record |= named(
-                "runs", dict.fromkeys(("train_loss", "test_log_loss", "test_auc"), np.nan)
-            )
-        return True, record
+            unknown = record.runs._replace(train_loss=np.nan, test_log_loss=np.nan, test_auc=np.nan)
+            return record._replace(runs=unknown)
+        return record
 
     def _learner(self, dataset: Dataset) -> Any:
-        module, classifier, regressor, _ = BASELINES[self.rival]
+        module, classifier, regressor, _ = BASELINES[self.name]
         kind = getattr(
             import_module(f"sklearn.{module}"), classifier if dataset.classes else regressor
         )
@@ -107,38 +109,49 @@ class Learn:
         return learner
 
 
-def _problem(dataset: Dataset, split: Split) -> Problem:
-    return Problem(dataset, split, Objective(), "standard")
+def _partition(dataset: Dataset, split: Split) -> Partition:
+    """The inputs are filled, one-hot and standardised as a network's are."""
+    return partition(dataset, split, Objective(loss=None if dataset.classes else "mse"), "standard")
 
 
-def _inputs(problem: Problem, rows: Rows) -> Floats:
-    """(rows, inputs): filled, one-hot and standardised as a network's are, but not clipped."""
-    unbounded = np.full(problem.n_inputs, np.inf)
-    encoding = problem.encoding._replace(low=-unbounded, high=unbounded)
-    tiles = tile_rows(encoding, problem.dataset.features, rows, np.float64)
-    return tiles.transpose(0, 2, 1).reshape(-1, problem.n_inputs)[: len(rows)]
+def _fit(learner: Any, part: Partition) -> None:
+    rows, target, weights = part.train, part.loss.target, part.train.weights
+    y: np.ndarray
+    if target is None:
+        y = part.loss.classes.searchsorted(rows.targets)
+    elif part.dataset.exposure is None:
+        y = target.to_outputs(rows.targets, rows.offsets)
+    else:
+        # As is usual with these learners, they fit the rate, weighted by the exposure.
+        y, weights = rows.targets / rows.offsets / np.exp(target.origin) - 1, weights * rows.offsets
+    options = {"sample_weight": weights / weights.mean()} if np.ptp(weights) else {}
+    learner.fit(rows.inputs(np.float64), y, **options)
 
 
-def _predict(learner: Any, problem: Problem, rows: Rows) -> Values:
+def _predict(learner: Any, part: Partition, rows: TrainingSet) -> Values:
     """As `Model.predict`. A classifier that gives no probabilities is certain of its choice."""
     if len(rows) == 0:
         return np.zeros(0)
-    inputs = _inputs(problem, rows)
-    if (target := problem.target) is not None:
-        anchors = target.anchors(problem.dataset.features, rows)
-        return target.to_targets(learner.predict(inputs), anchors)
-    if hasattr(learner, "predict_proba"):
+    inputs, target = rows.inputs(np.float64), part.loss.target
+    if target is None and hasattr(learner, "predict_proba"):
         return learner.predict_proba(inputs)
-    return np.eye(len(problem.classes))[learner.predict(inputs).astype(int)]
-
-
-def _loss(problem: Problem, fitted: Values) -> float:
-    """The networks' default loss on the training rows."""
-    labels, target = problem.labels(problem.train), problem.target
+    outputs = learner.predict(inputs)
     if target is None:
-        return float(classification_metrics(labels.astype(int), fitted)["log_loss"])
-    outputs = target.to_outputs(fitted, target.anchors(problem.dataset.features, problem.train))
-    return float(np.square(outputs - labels).mean() * problem.loss_unit)
+        return np.eye(len(part.loss.classes))[outputs]
+    if part.dataset.exposure is None:
+        return target.to_targets(outputs, rows.offsets)
+    return np.maximum(1 + outputs, 0) * np.exp(target.origin) * rows.offsets
+
+
+def _train_loss(part: Partition, fitted: Values) -> float:
+    """The cross-entropy, or the squared error that a network's `loss = "mse"` stands for."""
+    rows, loss = part.train, part.loss
+    if loss.target is None:
+        labels = loss.classes.searchsorted(rows.targets)
+        return score_classes(Summary(), labels, fitted, rows.weights).test_log_loss
+    is_of_logarithms = loss.target.ratio and isinstance(loss, SquaredError)
+    errors = np.log(fitted / rows.targets) if is_of_logarithms else fitted - rows.targets
+    return weighted.mean(np.square(errors), rows.weights)
 
 
 def _n_parameters(learner: Any) -> int:

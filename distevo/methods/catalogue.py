@@ -24,7 +24,7 @@ METHODS: dict[str, type[Method]] = {
 }
 
 DEFAULT_METHOD = "auto"
-"""Of `distevo fit` and the estimators."""
+"""It is what `distevo fit` and the estimators use."""
 
 
 def settings_of(method: type[Method]) -> set[str]:

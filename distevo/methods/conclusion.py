@@ -1,81 +1,128 @@
 """The end of a run: its front scored again in float64, one member picked, and that one tested."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
-from distevo.data.table import Rows, Values
-from distevo.evolution.archive import Scored
-from distevo.methods.forecasting import assess_forecasts
-from distevo.methods.metrics import assess_predictions
-from distevo.methods.problem import Problem
-from distevo.methods.record import Arrays, describe_networks, named
-from distevo.network.loss import Scores, score_all
+from distevo.data.table import Values
+from distevo.errors import InputError
+from distevo.evolution.archive import non_dominated
+from distevo.network.forward import bounded_forward
+from distevo.network.loss import WORST_LOSS, Scores, score_outputs
 from distevo.network.model import Model
 from distevo.network.networks import Networks
+from distevo.network.units import OFF, UNITS
+from distevo.records.networks import count_columns_read, links_of, model_of
+from distevo.records.tables import Classes, Front, Record, Selected, Summary, Units, Validation
+from distevo.training.dataset import Trial
+from distevo.training.metrics import with_test_results
+from distevo.training.partition import Partition
+from distevo.training.training_set import TrainingSet
 
-_SUMMARISED = (
-    "train_loss",
-    "validation_loss",
-    "complexity",
-    "connections",
-    "hidden",
-    "inputs_used",
-)
-
-
-def conclude(problem: Problem, archive: Networks, complexity: Values | None = None) -> Arrays:
-    """The record of a search. The pick has the least validation loss (paper F's point p), or
-    without validation rows the least training loss. Complexity is connections unless given."""
-    front = rescore(problem, archive, complexity)
-    validation = losses(problem, front.networks, problem.validation)
-    pick = int(np.argmin(validation if len(problem.validation) else front.scores.loss))
-    held_out = [(problem.model(front.networks.take([pick])), problem.validation)]
-    return describe(problem, front, validation, pick, held_out)
+_OUTPUTS_AT_ONCE, _CELLS_AT_ONCE = 64, 2**22
 
 
-def rescore(problem: Problem, archive: Networks, complexity: Values | None = None) -> Scored:
-    """What is left of an archive by its training loss in float64, in the user's units."""
-    networks = archive.expressed().astype(np.float64)
-    loss, connections = score_all(networks, problem.patterns(problem.train, np.float64))
-    scores = Scores(loss * problem.loss_unit, connections if complexity is None else complexity)
-    return Scored(networks, scores).front()
+class _Evaluation(NamedTuple):
+    """Of each network, on one set of rows."""
+
+    loss: Values
+    tolerance: Values
+    troughs: Values
+    peaks: Values
+    """(networks, units): each unit's least and greatest activation."""
 
 
-def losses(problem: Problem, networks: Networks, rows: Rows) -> Values:
-    rows = rows[np.isfinite(problem.labels(rows))]
+def _evaluate(
+    part: Partition, networks: Networks, limits: Values, rows: TrainingSet
+) -> _Evaluation:
+    """The loss is that of what the models predict, in the user's units."""
+    loss, rows = part.loss, rows.take(part.loss.is_defined(rows))
     if len(rows) == 0:
-        return np.full(networks.size, np.nan)
-    return score_all(networks, problem.patterns(rows, np.float64)).loss * problem.loss_unit
+        unknown, no_extremes = np.full(networks.size, np.nan), np.full(limits.shape, np.nan)
+        return _Evaluation(unknown, unknown, no_extremes, no_extremes)
+    tiled, pieces = loss.tiled(rows, np.float64), []
+    stride = max(1, min(_OUTPUTS_AT_ONCE, _CELLS_AT_ONCE // len(rows)) // part.n_outputs)
+    for start in range(0, networks.size, stride):
+        some, met_bound = slice(start, start + stride), np.zeros(len(rows), bool)
+        outputs, extremes = bounded_forward(
+            networks.take(some), limits[some], tiled.tiles, met_bound
+        )
+        losses = score_outputs(loss.as_predicted(outputs, rows), tiled) * loss.unit
+        troughs, peaks = extremes[:, :, 0].min(axis=2), extremes[:, :, 1].max(axis=2)
+        pieces.append((losses, loss.tolerances(outputs, rows), troughs, peaks))
+    loss.raise_any_error()
+    return _Evaluation._make(map(np.concatenate, zip(*pieces, strict=True)))
 
 
-def describe(
-    problem: Problem,
-    front: Scored,
-    validation_loss: Values,
-    pick: int,
-    held_out: Sequence[tuple[Model, Rows]],
-) -> Arrays:
-    """`held_out` pairs models like the pick with rows that did not train them."""
-    record = {
-        "archive/train_loss": front.scores.loss,
-        "archive/validation_loss": validation_loss,
-        "archive/test_loss": losses(problem, front.networks, problem.test),
-        "archive/complexity": front.scores.complexity,
-        "classes/label": problem.classes,
-        "selected/column": problem.columns,
-        "validation/row": problem.validation,
-        **describe_networks(front.networks, problem.encoding),
-        **named("inputs", problem.encoding._asdict()),
-    }
-    problem.check()
-    summary = {name: record[f"archive/{name}"][pick].item() for name in _SUMMARISED}
-    record |= named("runs", summary | {"model": pick, "features": len(problem.columns)})
-    if problem.target is not None:
-        record |= named("target", {k: np.array([v]) for k, v in problem.target._asdict().items()})
-    dataset, model = problem.dataset, problem.model(front.networks.take([pick]))
-    predictions = model.predict(dataset.features, problem.test)
-    record |= assess_predictions(dataset, problem.test, predictions, problem.classes)
-    if dataset.series is not None:
-        record |= assess_forecasts(problem, model, held_out)
-    return record
+def describe_front(
+    part: Partition, archive: Networks, complexity: Values | None = None, headroom: float = np.inf
+) -> Record:
+    """The record of what is left of an archive by its training loss, with no member picked yet.
+
+    Complexity is connections unless given. A unit that is not bounded may rise above its greatest
+    value in training by `headroom` times its range there.
+    """
+    networks = archive.expressed().astype(np.float64)
+    complexity = networks.n_connections.astype(np.float64) if complexity is None else complexity
+    trained = _evaluate(part, networks, np.full(networks.kinds.shape, np.inf), part.train)
+    if trained.loss.min() >= WORST_LOSS * part.loss.unit:
+        raise InputError(f"the loss {part.loss.name} is NaN or infinite for every network.")
+    kept = non_dominated(Scores(trained.loss, complexity))
+    networks, trained = networks.take(kept), _Evaluation._make(a[kept] for a in trained)
+    limits = np.full(networks.kinds.shape, np.inf)
+    if np.isfinite(headroom):
+        can_explode = np.isin(
+            networks.kinds, [c for c, kind in UNITS.items() if not kind.is_bounded]
+        )
+        limits[can_explode] = (trained.peaks + headroom * (trained.peaks - trained.troughs))[
+            can_explode
+        ]
+    validated, tested = (_evaluate(part, networks, limits, r) for r in (part.validation, part.test))
+    is_on = networks.kinds != OFF
+    front = Front(
+        train_loss=trained.loss,
+        validation_loss=validated.loss,
+        test_loss=tested.loss,
+        complexity=complexity[kept],
+        connections=networks.n_connections,
+        hidden=is_on.sum(axis=1),
+        inputs_used=count_columns_read(networks, part.encoding),
+        tolerance=np.fmin(trained.tolerance, validated.tolerance),
+    )
+    peaks = np.fmax(trained.peaks, validated.peaks)
+    return Record(
+        runs=Summary(features=len(part.columns), loss=part.loss.name),
+        archive=front,
+        units=Units(networks.kinds[is_on], limits[is_on], peaks[is_on]),
+        links=links_of(networks),
+        inputs=part.encoding,
+        classes=Classes(part.loss.classes),
+        target=part.loss.target,
+        selected=Selected(part.columns),
+        validation=Validation(part.validation.rows),
+    )
+
+
+def model_in(part: Partition, record: Record, member: int) -> Model:
+    table = part.dataset.features
+    return model_of(record, member, table.names, table.levels, part.dataset.classes)
+
+
+def assess_pick(
+    part: Partition, record: Record, pick: int, held_out: Iterable[Trial] | None = None
+) -> Record:
+    """`held_out` is for `Dataset.assess`. By default it is the pick, on the validation rows."""
+    dataset, model, test = part.dataset, model_in(part, record, pick), part.test.rows
+    predictions = model.predict(dataset.features, test)
+    record = with_test_results(record.picking(pick), dataset, test, predictions, part.loss.classes)
+    held_out = [Trial(model, part.validation.rows)] if held_out is None else held_out
+    return dataset.assess(record, Trial(model, part.train.rows), held_out)
+
+
+def conclude(part: Partition, archive: Networks, complexity: Values | None = None) -> Record:
+    """The record of a search. The pick has the least validation loss (paper F's point p), or
+    without validation rows the least training loss."""
+    record = describe_front(part, archive, complexity)
+    losses = record.archive.validation_loss if len(part.validation) else record.archive.train_loss
+    return assess_pick(part, record, int(losses.argmin()))

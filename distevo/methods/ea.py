@@ -1,26 +1,24 @@
-"""The baseline evolutionary algorithm: one population, one task (paper T, section 2.1)."""
+"""The basic evolutionary algorithm: one population, one task (paper T, section 2.1)."""
 
-from collections.abc import Callable
+from abc import abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import model_validator
 
 from distevo.data.table import Rows
-from distevo.evolution.archive import unpack
-from distevo.evolution.search import CANDIDATES_PER_FOUNDER, Search, generation_cost
+from distevo.evolution.archive import Scored
+from distevo.evolution.search import CANDIDATES_PER_MEMBER, Search, SearchState, generation_cost
 from distevo.evolution.settings import Settings
-from distevo.methods.base import Method, Plan, Run
+from distevo.methods.base import Method, Run, Steps
 from distevo.methods.conclusion import conclude
-from distevo.methods.objective import Objective
-from distevo.methods.problem import Problem
-from distevo.methods.record import Arrays, history_table, named
+from distevo.methods.tasks import Paused, Result, ShouldPause, TypedTask, alone
+from distevo.records.tables import History, Record
 from distevo.training.dataset import Dataset
+from distevo.training.objective import Objective
+from distevo.training.partition import Partition, partition
 from distevo.training.splits import Split
-
-_SERIES_VALIDATION = 0.25
-"""A forecast's intervals need held-out errors."""
 
 
 class EA(Method, Settings, Objective):
@@ -36,21 +34,19 @@ class EA(Method, Settings, Objective):
     def default_label(self) -> str:
         return self.name + ("sig" if self.unit == "sigmoid" else "")
 
-    def problem(self, dataset: Dataset, split: Split, columns: Rows | None = None) -> Problem:
-        validation = 0.0 if dataset.series is None else _SERIES_VALIDATION
-        return Problem(dataset, split, self, self.unit, validation, columns)
+    def partition(self, dataset: Dataset, split: Split, columns: Rows | None = None) -> Partition:
+        return partition(dataset, split, self, self.unit, dataset.calibration_share, columns)
 
     def check(self, dataset: Dataset, split: Split) -> None:
-        self.problem(dataset, split)
+        self.partition(dataset, split)
 
-    def plan(self, run: Run) -> Plan:
-        (record,) = yield [Evolve(run, self)]
-        return record
+    def run_tasks(self, run: Run) -> Steps[Record]:
+        return alone(Evolve(run, self))
 
     def cost(self, dataset: Dataset) -> float:
         table = dataset.features
         each = generation_cost(self, table.n_rows, table.n_inputs, dataset.n_outputs)
-        return each * (self.gen * (1 + 3 * self.refine) + CANDIDATES_PER_FOUNDER)
+        return each * (self.gen * (1 + 3 * self.refine) + CANDIDATES_PER_MEMBER)
 
     def memory(self, dataset: Dataset) -> int:
         return (
@@ -63,39 +59,56 @@ class EA(Method, Settings, Objective):
         )
 
 
+class Start(NamedTuple):
+    population: Scored
+    archive: Scored
+
+
 @dataclass(frozen=True, eq=False)
-class Evolve:
-    """Evolve one population, and conclude the run with its archive."""
+class Evolution(TypedTask[SearchState, Result]):
+    """Evolve one population."""
+
+    state_type = SearchState
 
     run: Run
     method: EA
     stage: str = "main"
     columns: Rows | None = None
     """The features to use, if not all."""
-    start: Arrays | None = None
-    """A population and an archive to begin with, in place of random networks."""
+    start: Start | None = None
+    """Networks to begin with, in place of random ones."""
 
-    def work(
-        self, dataset: Dataset, state: Arrays | None, should_pause: Callable[[], bool]
-    ) -> tuple[bool, Arrays]:
-        problem = self.method.problem(dataset, self.run.split, self.columns)
-        key = self.run.key(self.stage)
-        search = Search(self.method, key, problem.patterns(problem.train), problem.n_outputs)
+    def compute(
+        self, dataset: Dataset, state: SearchState | None, should_pause: ShouldPause
+    ) -> Result | Paused[SearchState]:
+        part, key = (
+            self.method.partition(dataset, self.run.split, self.columns),
+            self.run.key(self.stage),
+        )
+        search = Search(self.method, key, part.loss.tiled(part.train), part.n_outputs)
         if state is not None:
             search.restore(state)
         elif self.start is not None:
-            search.start_from(unpack("population", self.start), unpack("archive", self.start))
-        if not search.advance(problem.guarded(should_pause)):
-            return False, search.save()
-        problem.check()
-        history = search.history
+            search.start_from(*self.start)
+        if not search.advance(part.guarded(should_pause)):
+            return Paused(search.save())
+        part.loss.raise_any_error()
+        rows = search.history
         kept = ("evaluations", "best_complexity", "mean_fitness", "alpha1", "alpha2")
-        columns = {"best_loss": history["best_loss"] * problem.loss_unit} | {
-            c: history[c] for c in kept
-        }
-        totals = {"generations": len(history) - 1, "evaluations": int(history["evaluations"][-1])}
-        course = history_table(self.stage, np.arange(len(history)), **columns)
-        return True, self.result(problem, search) | course | named("runs", totals)
+        columns = {name: rows[name] for name in kept}
+        best_loss = rows["best_loss"] * part.loss.unit
+        history = History.of(self.stage, np.arange(len(rows)), best_loss=best_loss, **columns)
+        return self.result(part, search, history)
 
-    def result(self, problem: Problem, search: Search) -> Arrays:
-        return conclude(problem, search.archive.members.networks)
+    @abstractmethod
+    def result(self, part: Partition, search: Search, history: History) -> Result: ...
+
+
+class Evolve(Evolution[Record]):
+    """Evolve one population, and conclude the run with its archive."""
+
+    result_type = Record
+
+    def result(self, part: Partition, search: Search, history: History) -> Record:
+        record = conclude(part, search.archive.members.networks)
+        return record.with_history(history, generations=len(history.generation) - 1)

@@ -1,31 +1,33 @@
 """The memetic Pareto neural network: differential evolution with backpropagation, trading loss
 against hidden units (paper F, Algorithm 1)."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from distevo.evolution.archive import Scored, blank_like, join, non_dominated, pack, unpack
+from distevo.data.table import Values
+from distevo.evolution.archive import Scored, blank_like, join, non_dominated
 from distevo.evolution.backprop import train_all
 from distevo.evolution.settings import Gen
 from distevo.methods.backprop import Backprop, Epochs
-from distevo.methods.base import Plan, Run
+from distevo.methods.base import Run, Steps
 from distevo.methods.conclusion import conclude
 from distevo.methods.pareto import Chance
-from distevo.methods.problem import Problem
-from distevo.methods.record import Arrays, history_table, named
+from distevo.methods.tasks import Paused, ShouldPause, TypedTask, alone
 from distevo.network.loss import Scores, score_all
-from distevo.network.networks import OFF, SIGMOID, Floats, Networks
+from distevo.network.networks import Floats, Networks
 from distevo.network.tiled import TiledSet
+from distevo.network.units import OFF, SIGMOID
+from distevo.records.tables import History, Record
 from distevo.training.dataset import Dataset
+from distevo.training.partition import Partition
 
 _PARENTS = 3
 _MARKED = 0.2
-"""The share of training rows that judge a generation's children."""
+"""The share of training rows that score a generation's children."""
 _MOST_REFILLS = 3
 """The paper refills until the population is whole, which may be never."""
 
@@ -36,15 +38,14 @@ class Mpann(Backprop):
     gen: Gen = 100
     population: int = Field(50, ge=_PARENTS + 1, le=100_000)
     epochs: Epochs = 20
-    """For each child."""
+    """The epochs that each child is trained for."""
     p_cross: Chance = 0.3
-    """That a gene is crossed."""
+    """The chance that a gene is crossed."""
     p_mut: Chance = 0.02
-    """That a gene is mutated; also the noise's SD."""
+    """The chance that a gene is mutated, which is also the SD of the noise."""
 
-    def plan(self, run: Run) -> Plan:
-        (record,) = yield [Memetic(run, self)]
-        return record
+    def run_tasks(self, run: Run) -> Steps[Record]:
+        return alone(Memetic(run, self))
 
     def cost(self, dataset: Dataset) -> float:
         return _MOST_REFILLS * self.gen * self.population * super().cost(dataset)
@@ -89,53 +90,54 @@ def breed(
     return x, trios[0]
 
 
+class MemeticState(NamedTuple):
+    population: Scored
+    archive: Scored
+    progress: Values
+    """For each generation so far: the evaluations, and the best network's loss and units."""
+
+
 @dataclass(frozen=True, eq=False)
-class Memetic:
+class Memetic(TypedTask[MemeticState, Record]):
+    state_type = MemeticState
+    result_type = Record
+
     run: Run
     method: Mpann
     stage: str = "main"
 
-    def work(
-        self, dataset: Dataset, state: Arrays | None, should_pause: Callable[[], bool]
-    ) -> tuple[bool, Arrays]:
-        problem = self.method.problem(dataset, self.run.split)
-        training = problem.patterns(problem.train)
-        state = state or self._begin(problem, training)
-        population, archive = unpack("population", state), unpack("archive", state)
-        course = list(state["course"])
-        while len(course) <= self.method.gen:
-            population, n_children = self._generation(problem, population, len(course))
+    def compute(
+        self, dataset: Dataset, state: MemeticState | None, should_pause: ShouldPause
+    ) -> Record | Paused[MemeticState]:
+        part = self.method.partition(dataset, self.run.split)
+        training, should_pause = part.loss.tiled(part.train), part.guarded(should_pause)
+        population, archive, progress = state or self._begin(part, training)
+        rows = progress.tolist()
+        while len(rows) <= self.method.gen:
+            population, n_children = self._generation(part, population, len(rows))
             archive = join([archive, _scored(population.networks, training)]).front()
-            problem.check()
-            course.append([course[-1][0] + n_children, *(each[-1] for each in archive.scores)])
+            rows.append([rows[-1][0] + n_children, *(each[-1] for each in archive.scores)])
             if should_pause():
-                saved = pack("population", population) | pack("archive", archive)
-                return False, saved | {"course": np.array(course)}
-        evaluations, loss, hidden = np.transpose(course)
-        columns = {"best_loss": loss * problem.loss_unit, "best_complexity": hidden}
-        history = history_table(
-            self.stage, np.arange(len(course)), evaluations=evaluations, **columns
-        )
-        totals = named(
-            "runs", {"generations": self.method.gen, "evaluations": int(evaluations[-1])}
-        )
-        return True, conclude(
-            problem, archive.networks, archive.scores.complexity
-        ) | history | totals
+                return Paused(MemeticState(population, archive, np.array(rows)))
+        evaluations, loss, hidden = np.transpose(rows)
+        columns = {"best_loss": loss * part.loss.unit, "best_complexity": hidden}
+        history = History.of(self.stage, np.arange(len(rows)), evaluations=evaluations, **columns)
+        record = conclude(part, archive.networks, archive.scores.complexity)
+        return record.with_history(history, self.method.gen)
 
-    def _begin(self, problem: Problem, training: TiledSet) -> Arrays:
+    def _begin(self, part: Partition, training: TiledSet) -> MemeticState:
         random = np.random.default_rng([self.run.key(self.stage), 0])
-        networks = self.method.whole_networks(self.method.population, problem)
+        networks = self.method.whole_networks(self.method.population, part)
         for weights in (networks.hidden, networks.output):
             weights[:] = random.standard_normal(weights.shape)
         _switch(networks, random.random(networks.kinds.shape) < 0.5, random)
         population = _scored(networks, training)
         archive = population.front()
-        course = [[networks.size, *(each[-1] for each in archive.scores)]]
-        return pack("population", population) | pack("archive", archive) | {"course": course}
+        progress = np.array([[networks.size, *(each[-1] for each in archive.scores)]])
+        return MemeticState(population, archive, progress)
 
     def _generation(
-        self, problem: Problem, population: Scored, generation: int
+        self, part: Partition, population: Scored, generation: int
     ) -> tuple[Scored, int]:
         """Lines 4 to 17. Returns the population, and how many children were tried."""
         method, random = self.method, np.random.default_rng([self.run.key(self.stage), generation])
@@ -143,16 +145,18 @@ class Memetic:
         dominated = np.setdiff1d(np.arange(population.networks.size), front)
         spares = dominated[np.argsort(population.scores.loss[dominated], kind="stable")]
         survivors = np.r_[front, spares][: max(len(front), _PARENTS)]
-        rows = random.permutation(problem.train)
-        n_marked = max(1, round(_MARKED * len(rows)))
-        judge, descent = problem.patterns(rows[:n_marked]), method.descent(problem, rows[n_marked:])
-        population, n_children = _scored(population.networks.take(survivors), judge), 0
+        order = random.permutation(len(part.train))
+        marked, others = map(
+            part.train.take, np.split(order, [max(1, round(_MARKED * len(order)))])
+        )
+        scoring, descent = part.loss.tiled(marked), method.descent(part, others)
+        population, n_children = _scored(population.networks.take(survivors), scoring), 0
         for _ in range(_MOST_REFILLS):
             if (count := method.population - population.networks.size) <= 0:
                 break
             networks, parents = breed(method, population.networks, count, random)
             train_all(networks, blank_like(networks, count).networks, method.epochs, descent)
-            children = _scored(networks, judge)
+            children = _scored(networks, scoring)
             gains = np.subtract(population.take(parents).scores, children.scores)
             dominant = (gains.min(axis=0) >= 0) & (gains.max(axis=0) > 0)
             population, n_children = join([population, children.take(dominant)]), n_children + count

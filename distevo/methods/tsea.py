@@ -1,26 +1,36 @@
 """The two-stage evolutionary algorithm (paper T, section 2.3)."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from distevo.evolution.archive import join, pack, unpack
+from distevo.data.table import Rows
+from distevo.evolution.archive import Scored, join
 from distevo.evolution.search import Search
-from distevo.methods.base import Plan, Run
-from distevo.methods.ea import EA, Evolve
-from distevo.methods.problem import Problem
-from distevo.methods.record import Arrays, stacked
+from distevo.methods.base import Run, Steps
+from distevo.methods.ea import EA, Evolution, Evolve, Start
+from distevo.methods.tasks import alone, side_by_side
+from distevo.records.tables import History, Record
 from distevo.training.dataset import Dataset
+from distevo.training.partition import Partition
 
 
-class FirstStage(Evolve):
+class Survivors(NamedTuple):
+    population: Scored
+    archive: Scored
+    history: History
+
+
+class FirstStage(Evolution[Survivors]):
     """Evolve one population briefly, and hand over its better half."""
 
-    def result(self, problem: Problem, search: Search) -> Arrays:
+    result_type = Survivors
+
+    def result(self, part: Partition, search: Search, history: History) -> Survivors:
         ranked = np.argsort(search.population.scores.loss, kind="stable")
         better_half = search.population.take(ranked[: math.ceil(len(ranked) / 2)])
-        return pack("population", better_half) | pack("archive", search.archive.members)
+        return Survivors(better_half, search.archive.members, history)
 
 
 class Tsea(EA):
@@ -28,29 +38,23 @@ class Tsea(EA):
     def n_tasks(self) -> int:
         return len(self._stages())
 
-    def plan(self, run: Run) -> Plan:
-        return self.plan_on(run, columns=None)
+    def run_tasks(self, run: Run) -> Steps[Record]:
+        return self.run_tasks_on(run, columns=None)
 
-    def plan_on(self, run: Run, columns: NDArray[np.intp] | None) -> Plan:
+    def run_tasks_on(self, run: Run, columns: Rows | None) -> Steps[Record]:
         narrow, wide, final = self._stages()
-        firsts = yield [
-            FirstStage(run, narrow, "narrow", columns),
-            FirstStage(run, wide, "wide", columns),
-        ]
-        population = join([unpack("population", first) for first in firsts])
-        archive = join([unpack("archive", first) for first in firsts])
-        start = pack("population", population.take(slice(self.population)))
-        start |= pack("archive", archive.front())
-        (record,) = yield [Evolve(run, final, "main", columns, start)]
+        firsts = yield from side_by_side(
+            [FirstStage(run, narrow, "narrow", columns), FirstStage(run, wide, "wide", columns)]
+        )
+        population = join([first.population for first in firsts]).take(slice(self.population))
+        start = Start(population, join([first.archive for first in firsts]).front())
+        record = yield from alone(Evolve(run, final, "main", columns, start))
 
-        spent = sum(first["runs/evaluations"] for first in firsts)
-        earlier = {
-            "runs/generations": narrow.gen,
-            "runs/evaluations": spent,
-            "history/evaluations": spent,
-        }
-        record = record | {name: record[name] + amount for name, amount in earlier.items()}
-        return record | stacked("history", [*firsts, record])
+        assert record.history is not None
+        spent = sum(first.history.evaluations[-1] for first in firsts)
+        last = record.history._replace(evaluations=record.history.evaluations + spent)
+        history = History.joined([*(first.history for first in firsts), last])
+        return record.with_history(history, narrow.gen + record.runs.generations)
 
     def cost(self, dataset: Dataset) -> float:
         return sum(EA.cost(stage, dataset) for stage in self._stages())

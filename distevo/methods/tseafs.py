@@ -1,31 +1,39 @@
 """TSEA on the features that a filter selects from the training rows (paper T, section 2.4)."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
+from distevo.data import weighted
 from distevo.data.filters import FilterName, select_columns
 from distevo.errors import InputError
-from distevo.methods.base import Plan, Run
-from distevo.methods.record import Arrays
+from distevo.methods.base import Run, Steps
+from distevo.methods.tasks import NoState, ShouldPause, TypedTask, alone
 from distevo.methods.tsea import Tsea
+from distevo.records.tables import Record, Selected
 from distevo.training.dataset import Dataset
 from distevo.training.splits import Split
 
 
 @dataclass(frozen=True)
-class Select:
+class Select(TypedTask[NoState, Selected]):
+    state_type = NoState
+    result_type = Selected
+
     filter: FilterName
     split: Split
     stage: str = "filter"
 
-    def work(
-        self, dataset: Dataset, state: Arrays | None, should_pause: Callable[[], bool]
-    ) -> tuple[bool, Arrays]:
-        train, _ = self.split.rows(dataset)
-        return True, {
-            "columns": select_columns(self.filter, dataset.features, dataset.labels, train)
-        }
+    def compute(
+        self, dataset: Dataset, state: NoState | None, should_pause: ShouldPause
+    ) -> Selected:
+        rows, _ = self.split.rows(dataset)
+        if dataset.weights is not None:
+            # The filters count rows, so each is repeated as often as its weight deserves.
+            weights = dataset.weights[rows]
+            rows = rows[weighted.resample(weights, round(weighted.effective_size(weights)))]
+        return Selected(select_columns(self.filter, dataset.features, dataset.labels, rows))
 
 
 class Tseafs(Tsea):
@@ -45,6 +53,6 @@ class Tseafs(Tsea):
             )
         super().check(dataset, split)
 
-    def plan(self, run: Run) -> Plan:
-        (selected,) = yield [Select(self.filter, run.split)]
-        return (yield from self.plan_on(run, selected["columns"]))
+    def run_tasks(self, run: Run) -> Steps[Record]:
+        selected = yield from alone(Select(self.filter, run.split))
+        return (yield from self.run_tasks_on(run, selected.column.astype(np.intp)))

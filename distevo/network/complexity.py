@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distevo.compiled import kernel, step
-from distevo.network.networks import OFF, Networks, member
+from distevo.network.networks import Networks, member
+from distevo.network.units import OFF
 
 Complexity = Literal["squared-weights", "weights", "hidden", "inputs"]
 SQUARED_WEIGHTS, WEIGHTS, HIDDEN, INPUTS = range(4)
@@ -18,7 +19,7 @@ MEASURES = {name: number for number, name in enumerate(get_args(Complexity))}
 
 @step
 def complexity_of(network: Networks, measure: int, sums: NDArray[np.float64]) -> float:
-    """Of a network with switches and no skip links. `sums` is room for a number an input."""
+    """The network has switches and no skip links. `sums` is scratch, one entry per input."""
     hidden, output, kinds, switches = network
     squared = measure == SQUARED_WEIGHTS
     n_live, into_outputs = 0, 0.0

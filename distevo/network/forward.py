@@ -1,5 +1,6 @@
 """The forward pass, over tiles of rows, in the precision of the tiles."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -10,18 +11,16 @@ from distevo.network.lanes import (
     LANES,
     Lanes,
     aligned_zeros,
-    exp,
     load,
     maximum,
     minimum,
     multiply_add,
     repeat,
     store,
+    where_less,
 )
-from distevo.network.networks import OFF, PRODUCT, Floats, Networks, member
-
-EXPONENT_LIMIT = 60.0
-"""A unit's weighted sum is clamped to this size, so that every output is finite in float32."""
+from distevo.network.networks import Floats, Networks, member
+from distevo.network.units import EXPONENT_LIMIT, OFF, activate
 
 
 class Scratch(NamedTuple):
@@ -57,7 +56,7 @@ def _append_links(
 ) -> np.uint64:
     all_on = len(switches) == 0
     for source in range(len(weights)):
-        # Without a branch: an absent link is overwritten by the next.
+        # An absent link is overwritten by the next one, which spares a branch.
         scratch.sources[end] = source
         scratch.weights[end] = weights[source]
         end += np.uint64((weights[source] != 0) & (all_on or switches[source] != 0))
@@ -100,8 +99,7 @@ def activate_units(network: Networks, tile: Floats, scratch: Scratch) -> None:
         kind = network.kinds[unit]
         if kind != OFF:
             weighted = _sum_of_inputs(network.hidden[unit, 0], unit, tile, scratch)
-            power = exp(minimum(maximum(weighted, -EXPONENT_LIMIT), EXPONENT_LIMIT))
-            store(scratch.activations, unit, power if kind == PRODUCT else power / (power + 1.0))
+            store(scratch.activations, unit, activate(kind, weighted))
 
 
 @inline
@@ -136,3 +134,70 @@ def forward(networks: Networks, tiles: Floats, n_rows: int) -> Floats:
     outputs = np.empty((n_outputs, len(tiles), LANES), tiles.dtype)
     _forward(networks, tiles, new_scratch(networks), outputs)
     return outputs.reshape(n_outputs, len(tiles) * LANES)[:, :n_rows]
+
+
+class Bounded(NamedTuple):
+    outputs: Floats
+    """(networks, outputs, rows)"""
+    extremes: Floats
+    """(networks, units, 2, LANES): the least and the greatest activations in each lane."""
+
+
+_CLAMPED = 0.999 * math.exp(EXPONENT_LIMIT)
+
+
+@inline
+def _cap_units(limits: Floats, scratch: Scratch, extremes: Floats) -> Lanes:
+    """Returns 1 in the lanes where a unit met its limit, or the clamp on its weighted sum."""
+    met = repeat(0.0, limits)
+    for unit in range(len(limits)):
+        activated = load(scratch.activations, unit)
+        met = where_less(min(limits[unit], _CLAMPED), activated, 1.0, met)
+        activated = minimum(activated, limits[unit])
+        store(scratch.activations, unit, activated)
+        store(extremes[unit], 0, minimum(load(extremes[unit], 0), activated))
+        store(extremes[unit], 1, maximum(load(extremes[unit], 1), activated))
+    return met
+
+
+@kernel
+def _bounded_forward(
+    networks: Networks, limits: Floats, tiles: Floats, met_bound: NDArray[np.bool_]
+) -> tuple[Floats, Floats]:
+    n_networks, n_outputs, width = networks.output.shape
+    n_units, n_links = limits.shape[1], networks.hidden[0].size + n_outputs * width
+    # These are allocated here, as Python would take longer over them than over one row.
+    scratch = Scratch(
+        np.empty(n_links, np.uint32),
+        np.empty(n_links),
+        np.zeros(n_units + n_outputs + 1, np.uint32),
+        np.zeros((n_units, LANES)),
+        np.zeros((1, LANES)),
+    )
+    outputs = np.empty((n_networks, n_outputs, len(tiles), LANES))
+    extremes = np.zeros((n_networks, n_units, 2, LANES))
+    extremes[:, :, 0] = np.inf
+    for index in range(n_networks):
+        network = member(networks, index)
+        list_links(network, scratch)
+        scratch.activations[:] = 0
+        for tile in range(len(tiles)):
+            activate_units(network, tiles[tile], scratch)
+            store(scratch.outputs, 0, _cap_units(limits[index], scratch, extremes[index]))
+            for lane in range(min(LANES, len(met_bound) - tile * LANES)):
+                met_bound[tile * LANES + lane] |= scratch.outputs[0, lane] > 0
+            for node in range(n_outputs):
+                store(outputs[index, node], tile, output_of(network, node, tiles[tile], scratch))
+    return outputs, extremes
+
+
+def bounded_forward(
+    networks: Networks, limits: Floats, tiles: Floats, met_bound: NDArray[np.bool_]
+) -> Bounded:
+    """Every network's outputs in float64, with its units capped at `limits`, (networks, units).
+
+    `met_bound` has an entry for each row, which is set where a unit was capped.
+    """
+    outputs, extremes = _bounded_forward(networks, limits, tiles, met_bound)
+    by_row = outputs.reshape(*outputs.shape[:2], len(tiles) * LANES)
+    return Bounded(by_row[:, :, : len(met_bound)], extremes)

@@ -8,8 +8,9 @@ from distevo.compiled import inline, step
 from distevo.network.forward import Scratch, list_links, new_scratch
 from distevo.network.lanes import LANES, aligned_zeros, load, multiply_add, repeat, store, total
 from distevo.network.loss import BLOCK, add_tile, block_total
-from distevo.network.networks import OFF, PRODUCT, Floats, Networks
+from distevo.network.networks import Floats, Networks
 from distevo.network.tiled import TiledSet
+from distevo.network.units import HAS_BIAS, OFF, backpropagate_lanes
 
 
 class Tape(NamedTuple):
@@ -18,50 +19,49 @@ class Tape(NamedTuple):
     scratch: Scratch
     activations: Floats
     """(BLOCK, units, LANES)"""
-    slopes: Floats
-    """(nodes, BLOCK, LANES): of the weighted loss, in the sum of each unit and then each output."""
+    deltas: Floats
+    """(nodes, BLOCK, LANES): the weighted loss's gradient in each node's sum, units first."""
 
 
 def new_tape(networks: Networks) -> Tape:
     n_units, dtype = networks.kinds.shape[1], networks.hidden.dtype
     activations = aligned_zeros((BLOCK, n_units, LANES), dtype)
-    slopes = aligned_zeros((n_units + networks.output.shape[1], BLOCK, LANES), dtype)
-    return Tape(new_scratch(networks), activations, slopes)
+    deltas = aligned_zeros((n_units + networks.output.shape[1], BLOCK, LANES), dtype)
+    return Tape(new_scratch(networks), activations, deltas)
 
 
 @inline
-def _record(network: Networks, weights: Floats, tile: int, place: int, tape: Tape) -> None:
-    """Carry the outputs' slopes, which the loss left in the scratch, back to the units."""
+def _backpropagate(network: Networks, weights: Floats, tile: int, place: int, tape: Tape) -> None:
+    """Carry the outputs' gradients, which the loss left in the scratch, back to the units."""
     n_units, n_outputs = len(network.kinds), len(network.output)
     for node in range(n_outputs):
-        slope = load(tape.scratch.outputs, node) * load(weights, tile)
-        store(tape.slopes[n_units + node], place, slope)
+        delta = load(tape.scratch.outputs, node) * load(weights, tile)
+        store(tape.deltas[n_units + node], place, delta)
     for unit in range(n_units):
         if network.kinds[unit] != OFF:
             activation = load(tape.scratch.activations, unit)
             store(tape.activations[place], unit, activation)
-            slope = repeat(0.0, weights)
+            delta = repeat(0.0, weights)
             for node in range(n_outputs):
-                downstream = load(tape.slopes[n_units + node], place)
-                slope = multiply_add(downstream, network.output[node, 1 + unit], slope)
-            slope = slope * activation
-            is_product = network.kinds[unit] == PRODUCT
-            store(tape.slopes[unit], place, slope if is_product else slope * (1.0 - activation))
+                downstream = load(tape.deltas[n_units + node], place)
+                delta = multiply_add(downstream, network.output[node, 1 + unit], delta)
+            delta = backpropagate_lanes(network.kinds[unit], delta, activation)
+            store(tape.deltas[unit], place, delta)
 
 
 @inline
-def _bias_slope(slopes: Floats, n_tiles: int) -> float:
-    running = repeat(0.0, slopes)
+def _bias_gradient(deltas: Floats, n_tiles: int) -> float:
+    running = repeat(0.0, deltas)
     for tile in range(n_tiles):
-        running = running + load(slopes, tile)
+        running = running + load(deltas, tile)
     return total(running)
 
 
 @inline
-def _link_slope(slopes: Floats, signals: Floats, source: int) -> float:
-    running = repeat(0.0, slopes)
+def _link_gradient(deltas: Floats, signals: Floats, source: int) -> float:
+    running = repeat(0.0, deltas)
     for tile in range(len(signals)):
-        running = multiply_add(load(signals[tile], source), load(slopes, tile), running)
+        running = multiply_add(load(signals[tile], source), load(deltas, tile), running)
     return total(running)
 
 
@@ -71,22 +71,22 @@ def _accumulate(
 ) -> None:
     n_units, n_tiles = len(network.kinds), len(tiles)
     for node in range(n_units + len(network.output)):
-        slopes = tape.slopes[node]
+        deltas = tape.deltas[node]
         if node >= n_units:
             weights, gradient = network.output[node - n_units], into.output[node - n_units]
             first_input = 1 + n_units
             for unit in range(n_units):
                 if network.kinds[unit] != OFF and (absent_too or weights[1 + unit] != 0):
-                    gradient[1 + unit] += _link_slope(slopes, tape.activations[:n_tiles], unit)
+                    gradient[1 + unit] += _link_gradient(deltas, tape.activations[:n_tiles], unit)
         elif network.kinds[node] != OFF:
             weights, gradient, first_input = network.hidden[node], into.hidden[node], 1
         else:
             continue
-        if node >= n_units or network.kinds[node] != PRODUCT:
-            gradient[0] += _bias_slope(slopes, n_tiles)
+        if node >= n_units or HAS_BIAS[network.kinds[node]]:
+            gradient[0] += _bias_gradient(deltas, n_tiles)
         for source in range(len(weights) - first_input):
             if absent_too or weights[first_input + source] != 0:
-                gradient[first_input + source] += _link_slope(slopes, tiles, source)
+                gradient[first_input + source] += _link_gradient(deltas, tiles, source)
 
 
 @step
@@ -115,7 +115,7 @@ def loss_and_gradient(
         terms, factors = repeat(0.0, tiles), repeat(1.0, tiles)
         for tile in range(first, last):
             terms, factors = add_tile(network, tiled, tile, tape.scratch, terms, factors, True)
-            _record(network, tiled.weights, tile, tile - first, tape)
+            _backpropagate(network, tiled.weights, tile, tile - first, tape)
         loss += block_total(terms, factors)
         _accumulate(network, tiles[first:last], tape, absent_too, into)
     return loss

@@ -1,4 +1,4 @@
-"""The losses and their slopes. Cross-entropy is under a softmax whose last class has the output
+"""The losses and their gradients. Cross-entropy is under a softmax whose last class has the output
 zero (paper T, equations 1 and 2)."""
 
 import math
@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from distevo.compiled import inline, kernel, step
 from distevo.network.forward import (
-    EXPONENT_LIMIT,
     Scratch,
     activate_units,
     list_links,
@@ -32,18 +31,21 @@ from distevo.network.lanes import (
     where_equal,
     where_less,
 )
-from distevo.network.networks import Networks, member
+from distevo.network.networks import Floats, Networks, empty_networks, member
 from distevo.network.tiled import (
     CALLBACK,
+    CROSS_ENTROPY,
     DIRECTIONAL,
     HUBER,
     QUANTILE,
     SOFT_CROSS_ENTROPY,
     SQUARED,
-    WEIGHTED_CROSS_ENTROPY,
+    TWEEDIE,
     TiledSet,
     call_back,
+    columns_in_tiles,
 )
+from distevo.network.units import EXPONENT_LIMIT
 
 BLOCK = 12
 """Tiles that stay in cache while every network is scored on them. A product of this many softmax
@@ -74,25 +76,25 @@ def _decay(x: Lanes) -> Lanes:
 
 
 @inline
-def _truth(tiled: TiledSet, tile: int, node: int, n_outputs: int) -> Lanes:
+def _true_probability(tiled: TiledSet, tile: int, node: int, n_outputs: int) -> Lanes:
     """The probability that the class of output `node` should have."""
     if tiled.loss == SOFT_CROSS_ENTROPY:
         return load(tiled.references, tile * n_outputs + node)
-    return where_equal(load(tiled.labels, tile), node, 1.0, 0.0)
+    return where_equal(load(tiled.targets, tile), node, 1.0, 0.0)
 
 
 @inline
 def _softmax(
-    network: Networks, tiled: TiledSet, tile: int, scratch: Scratch, with_slopes: bool
+    network: Networks, tiled: TiledSet, tile: int, scratch: Scratch, with_gradients: bool
 ) -> tuple[Lanes, Lanes]:
-    """A row's loss is `shortfall + log(denominator)`, with outputs taken from the largest."""
+    """A row's loss is `margin + log(denominator)`, with the largest output taken from all."""
     inputs, n_outputs = tiled.tiles[tile], len(network.output)
-    if n_outputs == 1:  # the larger of the two terms is exp(0)
+    if n_outputs == 1:  # The larger of the two terms is exp(0).
         output = output_of(network, 0, inputs, scratch)
-        shortfall = maximum(output, 0.0) - output * _truth(tiled, tile, 0, 1)
+        margin = maximum(output, 0.0) - output * _true_probability(tiled, tile, 0, 1)
         smaller = _decay(minimum(output, 0.0 - output))
         denominator = smaller + 1.0
-        if with_slopes:
+        if with_gradients:
             store(scratch.outputs, 0, where_less(output, 0.0, smaller, 1.0))
     else:
         largest = of_true_class = repeat(0.0, inputs)
@@ -101,41 +103,71 @@ def _softmax(
             store(scratch.outputs, node, output)
             largest = maximum(largest, output)
             of_true_class = multiply_add(
-                output, _truth(tiled, tile, node, n_outputs), of_true_class
+                output, _true_probability(tiled, tile, node, n_outputs), of_true_class
             )
-        shortfall, denominator = largest - of_true_class, _decay(0.0 - largest)
+        margin, denominator = largest - of_true_class, _decay(0.0 - largest)
         for node in range(n_outputs):
             numerator = _decay(load(scratch.outputs, node) - largest)
             denominator = denominator + numerator
-            if with_slopes:
+            if with_gradients:
                 store(scratch.outputs, node, numerator)
-    if with_slopes:
+    if with_gradients:
         share = 1.0 / denominator
         for node in range(n_outputs):
             probability = load(scratch.outputs, node) * share
-            store(scratch.outputs, node, probability - _truth(tiled, tile, node, n_outputs))
-    return shortfall, denominator
+            store(
+                scratch.outputs, node, probability - _true_probability(tiled, tile, node, n_outputs)
+            )
+    return margin, denominator
+
+
+@inline
+def _growth(rate: float, error: Lanes) -> Lanes:
+    return exp(minimum(maximum(error * rate, -EXPONENT_LIMIT), EXPONENT_LIMIT))
+
+
+@step
+def _tweedie(error: Lanes, is_positive: Lanes, power: float) -> tuple[Lanes, Lanes]:
+    """The deviance over y^(2 - power), and its gradient, where `error` is ln(prediction / y).
+
+    For y = 0, the weight and the error are those of some positive y in its place.
+    """
+    a, b = 2 - power, 1 - power
+    first, second = _growth(a, error), _growth(b, error) * is_positive
+    half = (first - is_positive) * (1 / a) if a != 0 else error
+    half = half - ((second - is_positive) * (1 / b) if b != 0 else error * is_positive)
+    # The two terms cancel for a small error, where Taylor's series keeps the digits.
+    cubic, quartic = (a + b) / 6, (a * a + a * b + b * b) / 24
+    square = error * error
+    series = square * multiply_add(multiply_add(error, quartic, cubic), error, 0.5)
+    half = where_less(square, is_positive * 1e-4, series, half)
+    return half + half, (first - second) * 2.0
 
 
 @inline
 def _regression(output: Lanes, tiled: TiledSet, tile: int) -> tuple[Lanes, Lanes]:
-    """A row's loss, and its slope in the output."""
-    labels = load(tiled.labels, tile)
-    error = minimum(maximum(output - labels, -_WORST_ERROR), _WORST_ERROR)
+    """A row's loss, and its gradient in the output."""
+    targets = load(tiled.targets, tile)
+    error = minimum(maximum(output - targets, -_WORST_ERROR), _WORST_ERROR)
     if tiled.loss == SQUARED:
         return error * error, error + error
+    if tiled.loss == TWEEDIE:
+        loss, gradient = _tweedie(
+            error * tiled.scale, load(tiled.references, tile), tiled.parameter
+        )
+        return loss, gradient * tiled.scale
     if tiled.loss == HUBER:
-        slope = minimum(maximum(error, -tiled.parameter), tiled.parameter)
-        return slope * (error - slope * 0.5), slope
+        gradient = minimum(maximum(error, -tiled.parameter), tiled.parameter)
+        return gradient * (error - gradient * 0.5), gradient
     if tiled.loss == QUANTILE:
-        slope = where_less(error, 0.0, -tiled.parameter, 1 - tiled.parameter)
-        return slope * error, slope
+        gradient = where_less(error, 0.0, -tiled.parameter, 1 - tiled.parameter)
+        return gradient * error, gradient
     sign = where_less(error, 0.0, -1.0, 1.0)
     if tiled.loss == DIRECTIONAL:
         reference = load(tiled.references, tile)
-        missed = where_less((output - reference) * (labels - reference), 0.0, 1.0, 0.0)
-        slope = sign * DIRECTIONAL_ERROR_WEIGHT
-        return missed + slope * error, slope
+        missed = where_less((output - reference) * (targets - reference), 0.0, 1.0, 0.0)
+        gradient = sign * DIRECTIONAL_ERROR_WEIGHT
+        return missed + gradient * error, gradient
     return sign * error, sign
 
 
@@ -147,25 +179,25 @@ def add_tile(
     scratch: Scratch,
     terms: Lanes,
     factors: Lanes,
-    with_slopes: bool,
+    with_gradients: bool,
 ) -> tuple[Lanes, Lanes]:
     """Add a tile's loss to `terms + log(factors)`: multiplying spares a logarithm for each row.
 
-    With slopes, the unweighted slope of the loss in each output is left in `scratch.outputs`.
+    With gradients, the unweighted gradient of the loss in each output is left in `scratch.outputs`.
     """
     inputs = tiled.tiles[tile]
     activate_units(network, inputs, scratch)
     weights = load(tiled.weights, tile)
-    if tiled.loss <= WEIGHTED_CROSS_ENTROPY:
-        loss, denominator = _softmax(network, tiled, tile, scratch, with_slopes)
-        if tiled.loss < WEIGHTED_CROSS_ENTROPY:
-            factors = where_equal(weights, 0.0, factors, factors * denominator)
-        else:
+    if tiled.loss == CROSS_ENTROPY or tiled.loss == SOFT_CROSS_ENTROPY:
+        loss, denominator = _softmax(network, tiled, tile, scratch, with_gradients)
+        if tiled.is_weighted:
             loss = loss + log(denominator)
+        else:
+            factors = where_equal(weights, 0.0, factors, factors * denominator)
     else:
-        loss, slope = _regression(output_of(network, 0, inputs, scratch), tiled, tile)
-        if with_slopes:
-            store(scratch.outputs, 0, slope)
+        loss, gradient = _regression(output_of(network, 0, inputs, scratch), tiled, tile)
+        if with_gradients:
+            store(scratch.outputs, 0, gradient)
     return terms + weights * loss, factors
 
 
@@ -211,3 +243,14 @@ def score_all(networks: Networks, tiled: TiledSet) -> Scores:
     scores = new_scores(networks.size)
     _score(networks, np.arange(networks.size), tiled, new_scratch(networks), scores)
     return scores
+
+
+def score_outputs(outputs: Floats, tiled: TiledSet) -> NDArray[np.float64]:
+    """The mean loss of each set of `outputs`, (sets, outputs, rows), on the rows of `tiled`."""
+    # Each set is the input of a network that passes it on, so the losses have one implementation.
+    n_sets, n_outputs, n_rows = outputs.shape
+    n_inputs, dtype = n_sets * n_outputs, tiled.tiles.dtype
+    identities = empty_networks(n_sets, n_inputs, 0, n_outputs, skips=True).astype(dtype)
+    identities.output[:, :, 1:] = np.eye(n_inputs).reshape(n_sets, n_outputs, n_inputs)
+    tiles = columns_in_tiles(outputs.reshape(n_inputs, n_rows), dtype)
+    return score_all(identities, tiled._replace(tiles=tiles)).loss

@@ -1,13 +1,15 @@
 """The fitted model: everything between a user's raw columns and a prediction."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
-from distevo.data.encoding import NO_ANCHOR, Encoding, TargetScale, encode
+from distevo.data.encoding import Encoding, encode
 from distevo.data.table import Rows, Table, Values
-from distevo.network.forward import forward
+from distevo.data.target import NO_ANCHOR, TargetScale
+from distevo.network.forward import bounded_forward
 from distevo.network.lanes import LANES, aligned_zeros
 from distevo.network.networks import Floats, Networks
 
@@ -15,10 +17,14 @@ _CELLS_AT_ONCE = 2**16
 """Prediction encodes this many inputs at a time, which stay in cache."""
 
 
+def _empty_tiles(encoding: Encoding, rows: Rows, dtype: DTypeLike) -> Floats:
+    return aligned_zeros((-(-len(rows) // LANES), len(encoding.column), LANES), dtype)
+
+
 def tile_rows(encoding: Encoding, table: Table, rows: Rows, dtype: DTypeLike) -> Floats:
     """The inputs of `rows`, in tiles of shape (inputs, LANES)."""
-    tiles = aligned_zeros((-(-len(rows) // LANES), len(encoding.column), LANES), dtype)
-    encode(encoding, table.values, rows, tiles)
+    tiles = _empty_tiles(encoding, rows, dtype)
+    encode(encoding, table.values, rows, True, tiles, np.zeros(len(rows), bool))
     return tiles
 
 
@@ -31,6 +37,21 @@ def softmax(outputs: Floats) -> Values:
     return odds.T
 
 
+class Prediction(NamedTuple):
+    values: Values
+    """Each class's probability, (rows, classes), or a regression's values, (rows,)."""
+    met_bound: NDArray[np.bool_]
+    """The rows in which an input, a unit or the score was clipped."""
+
+
+def bound_notice(met_bound: NDArray[np.bool_]) -> str:
+    """What to tell a user whose rows met a bound."""
+    return (
+        f"{met_bound.sum():,} of {len(met_bound):,} rows lie so far outside the training data that "
+        f"they met a bound of the formula. The first is row {met_bound.argmax() + 1:,}."
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """Its methods take a table that has its `columns` and `levels`, and some rows or all."""
@@ -39,15 +60,21 @@ class Model:
     levels: tuple[tuple[str, ...] | None, ...]
     encoding: Encoding
     network: Networks
-    """A batch of one, in float64, with skip links and no switches. Its units are all on."""
-    classes: tuple[str, ...]
+    """A batch of one, in float64, with skip links and no switches."""
+    limits: Values
+    """The greatest activation that each unit is allowed, which may be infinite."""
+    peaks: Values
+    """Each unit's greatest activation on the training rows, or NaN if that is not known."""
+    classes: tuple[str, ...] = ()
     """Empty for a regression."""
     target: TargetScale | None = None
     """Only for a regression."""
+    tolerance: float = np.nan
+    """The error in a score that changes no training row's prediction by more than 1%."""
 
     @property
     def n_connections(self) -> int:
-        return int(np.count_nonzero(self.network.hidden) + np.count_nonzero(self.network.output))
+        return int(self.network.n_connections[0])
 
     def pruned(self) -> "Model":
         """The same function, of only the columns that it uses."""
@@ -57,7 +84,8 @@ class Model:
         encoding, target = self.encoding.take(used), self.target
         anchors = [*encoding.anchor, NO_ANCHOR if target is None else target.anchor]
         kept = np.setdiff1d([*encoding.column, *anchors], [NO_ANCHOR])
-        renumbered = np.full(len(self.columns) + 1, NO_ANCHOR)  # whose place is the last
+        # The extra, last entry maps `NO_ANCHOR` to itself.
+        renumbered = np.full(len(self.columns) + 1, NO_ANCHOR)
         renumbered[kept] = np.arange(len(kept))
         return replace(
             self,
@@ -73,26 +101,26 @@ class Model:
             target=target and target._replace(anchor=int(renumbered[target.anchor])),
         )
 
-    def outputs(self, table: Table, rows: Rows | None = None) -> Values:
-        """The output nodes, (outputs, rows)."""
+    def evaluate(self, table: Table, rows: Rows | None = None) -> Prediction:
         rows = np.arange(table.n_rows) if rows is None else rows
         outputs = np.empty((self.network.output.shape[1], len(rows)))
-        stride = LANES * max(1, _CELLS_AT_ONCE // LANES // (1 + len(self.encoding.column)))
-        # Logarithms are most of the work, and NumPy takes several at once.
-        is_log = self.encoding.log[:, None]
-        scaling = self.encoding._replace(log=np.zeros_like(self.encoding.log))
+        met_bound, is_log = np.zeros(len(rows), bool), self.encoding.log[:, None]
+        stride = LANES * max(1, _CELLS_AT_ONCE // LANES // (1 + len(is_log)))
         for start in range(0, len(rows), stride):
-            batch = rows[start : start + stride]
-            tiles = tile_rows(scaling, table, batch, np.float64)
-            tiles[-1, :, 1 + (len(batch) - 1) % LANES :] = 1  # the lanes that hold no row
+            part = slice(start, start + stride)
+            tiles = _empty_tiles(self.encoding, rows[part], np.float64)
+            # Logarithms are most of the work, and NumPy takes several at once.
+            encode(self.encoding, table.values, rows[part], False, tiles, met_bound[part])
             np.log(tiles, out=tiles, where=is_log)
-            outputs[:, start : start + stride] = forward(self.network, tiles, len(batch))
-        return outputs
+            found = bounded_forward(self.network, self.limits[None], tiles, met_bound[part])
+            outputs[:, part] = found.outputs[0]
+        if self.target is None:
+            return Prediction(softmax(outputs), met_bound)
+        if self.target.ratio:
+            met_bound |= self.target.scores(outputs[0]) > self.target.greatest_score
+        offsets = self.target.offsets(table, rows)
+        return Prediction(self.target.to_targets(outputs[0], offsets), met_bound)
 
     def predict(self, table: Table, rows: Rows | None = None) -> Values:
         """Each class's probability, (rows, classes), or a regression's values, (rows,)."""
-        rows = np.arange(table.n_rows) if rows is None else rows
-        outputs = self.outputs(table, rows)
-        if self.target is None:
-            return softmax(outputs)
-        return self.target.to_targets(outputs[0], self.target.anchors(table, rows))
+        return self.evaluate(table, rows).values

@@ -7,12 +7,9 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from distevo.compiled import inline, view
+from distevo.network.units import OFF
 
 Floats = NDArray[np.floating[Any]]
-
-# The kinds of hidden unit. A product unit is exp(w . z), where z holds the inputs' logarithms.
-OFF, PRODUCT, SIGMOID = 0, 1, 2
-KINDS = {"product": PRODUCT, "sigmoid": SIGMOID}
 
 
 class Networks(NamedTuple):
@@ -21,15 +18,21 @@ class Networks(NamedTuple):
     hidden: Floats
     """(networks, units, 1 + inputs): each unit's bias, then its weights."""
     output: Floats
-    """(networks, outputs, 1 + units): likewise. With skip links, a weight an input follows."""
+    """(networks, outputs, 1 + units): each output's bias, then its weights from the units. With
+    skip links, its weights from the inputs come last."""
     kinds: NDArray[np.int8]
     """(networks, units). A unit that is `OFF` has no effect, whatever its weights."""
     switches: NDArray[np.int8]
-    """(networks, inputs), or no columns if every input is always on. Likewise, 0 is off."""
+    """(networks, inputs), or no columns if every input is always on. A 0 switches one off."""
 
     @property
     def size(self) -> int:
         return len(self.kinds)
+
+    @property
+    def n_connections(self) -> NDArray[np.intp]:
+        """Each one's non-zero weights and biases, whether or not they have an effect."""
+        return np.count_nonzero(self.hidden, (1, 2)) + np.count_nonzero(self.output, (1, 2))
 
     def take(self, which: Any) -> "Networks":
         return Networks._make(array[which] for array in self)

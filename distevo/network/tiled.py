@@ -1,4 +1,4 @@
-"""Training rows and their loss, laid out for the kernels."""
+"""A training set and its loss, laid out for the kernels."""
 
 import ctypes
 from collections.abc import Callable
@@ -7,39 +7,45 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
+from distevo.data.table import Values
 from distevo.network.lanes import LANES, aligned_zeros, intrinsic
 from distevo.network.networks import Floats
 
-# The kinds of loss. The first two take weights of 0 and 1 only, and are faster for it.
+# Each loss in `distevo.training.losses` names the kernel that computes it by one of these.
 (
     CROSS_ENTROPY,
     SOFT_CROSS_ENTROPY,
-    WEIGHTED_CROSS_ENTROPY,
     SQUARED,
     ABSOLUTE,
     HUBER,
     QUANTILE,
     DIRECTIONAL,
+    TWEEDIE,
     CALLBACK,
 ) = range(9)
 
 
 class TiledSet(NamedTuple):
     tiles: Floats
-    """(tiles, inputs, LANES)"""
-    labels: Floats
-    """(tiles, LANES): classes, or targets in the units of the output."""
+    """The inputs, (tiles, inputs, LANES)."""
+    targets: Floats
+    """(tiles, LANES): classes, or targets in the units of the output, less their offsets."""
     weights: Floats
     """(tiles, LANES). The lanes that fill the last tile have none."""
     total_weight: float
+    is_weighted: bool
+    """Cross-entropy is faster if every weight is 0 or 1."""
     loss: int
     parameter: float
-    """The quantile, or where Huber's loss turns linear."""
+    """The quantile, where Huber's loss turns linear, or the Tweedie power."""
+    scale: float
+    """For a Tweedie deviance: the logarithm that one unit of output stands for."""
     references: Floats
-    """For the directional loss, (tiles, LANES): the output that means no change. For soft
-    cross-entropy, (tiles * outputs, LANES): the probabilities that stand in for labels."""
+    """For the directional loss, (tiles, LANES): the output that means no change. For a Tweedie
+    deviance: 1 where the target is positive, and else 0. For soft cross-entropy,
+    (tiles * outputs, LANES): the probabilities that stand in for classes."""
     callback: int
     """For a loss written in Python: the address of a function that returns it for `outputs`."""
     outputs: Floats
@@ -52,28 +58,33 @@ def in_tiles(values: NDArray[Any], like: Floats) -> Floats:
     return padded
 
 
-def columns_in_tiles(columns: Floats) -> Floats:
-    """(columns, rows) as float32 tiles, (tiles, columns, LANES)."""
-    padded = np.pad(columns, ((0, 0), (0, -columns.shape[1] % LANES)))
-    tiles = aligned_zeros((padded.shape[1] // LANES, len(columns), LANES), np.float32)
-    tiles[:] = padded.reshape(len(columns), -1, LANES).transpose(1, 0, 2)
+def columns_in_tiles(columns: Floats, dtype: DTypeLike = np.float32) -> Floats:
+    """(columns, rows) as tiles, (tiles, columns, LANES)."""
+    n_whole, rest = divmod(columns.shape[1], LANES)
+    tiles = aligned_zeros((n_whole + (rest > 0), len(columns), LANES), dtype)
+    whole = columns[:, : n_whole * LANES].reshape(len(columns), n_whole, LANES)
+    tiles[:n_whole] = whole.transpose(1, 0, 2)
+    tiles[n_whole:, :, :rest] = columns[:, n_whole * LANES :]
     return tiles
 
 
 def new_tiled_set(
-    tiles: Floats,
-    labels: NDArray[Any],
-    loss: int,
-    parameter: float = 0.0,
-    weights: NDArray[Any] | None = None,
+    tiles: Floats, targets: NDArray[Any], weights: Values, loss: int, parameter: float = 0.0
 ) -> TiledSet:
-    weights = np.ones(len(labels)) if weights is None else weights
-    if loss == CROSS_ENTROPY and ((weights != 0) & (weights != 1)).any():
-        loss = WEIGHTED_CROSS_ENTROPY
-    tiled, unused = in_tiles(labels, tiles), np.zeros((0, 0, LANES), tiles.dtype)
-    total = float(weights.sum())
+    """The weights are scaled to a mean of 1."""
+    weights, padded = weights / weights.mean(), in_tiles(targets, tiles)
     return TiledSet(
-        tiles, tiled, in_tiles(weights, tiles), total, loss, parameter, tiled, 0, unused
+        tiles=tiles,
+        targets=padded,
+        weights=in_tiles(weights, tiles),
+        total_weight=float(len(weights)),
+        is_weighted=bool((weights != 1).any()),
+        loss=loss,
+        parameter=float(parameter),
+        scale=1.0,
+        references=padded,
+        callback=0,
+        outputs=np.zeros((0, 0, LANES), tiles.dtype),
     )
 
 

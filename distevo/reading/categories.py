@@ -7,13 +7,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from distevo.data.categories import fold
+from distevo.data.categories import UNSEEN, fold, match_words
 from distevo.data.spelling import NA_WORDS, listing, readings
 from distevo.reading.column import Column
 
 log = logging.getLogger(__name__)
-
-UNSEEN = -1
 
 
 def _alike(words: Iterable[str]) -> dict[str, list[str]]:
@@ -71,14 +69,8 @@ def declared_words(column: Column, declared: Collection[str]) -> set[str]:
 
 def code(column: Column, levels: Sequence[str]) -> NDArray[np.float64]:
     """Positions in `levels`: NaN for a missing cell, and `UNSEEN` for any other word."""
-    positions: dict[str, float] = {level: i for i, level in enumerate(levels)}
-    positions = dict.fromkeys(column.missing_words, np.nan) | positions
-    alike = _alike(levels)
-    for word in column.words:
-        if word not in positions:
-            similar = alike.get(fold(word), [])
-            positions[word] = positions[similar[0]] if len(similar) == 1 else UNSEEN
-    return np.array([positions[word] for word in column.words], np.float64)[column.codes]
+    codes = match_words(column.words, levels, column.missing_words)
+    return np.array(codes, np.float64)[column.codes]
 
 
 def unseen_words(column: Column, levels: Sequence[str]) -> list[str]:

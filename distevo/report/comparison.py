@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from distevo.data.table import Values
-from distevo.methods.baselines import ABSENT
+from distevo.records.tables import ABSENT
 from distevo.report import statistics
 from distevo.report.datasets import BASELINES, UNPAIRED, DatasetInfo, Metric
 from distevo.report.pooling import PooledResults

@@ -6,19 +6,20 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from distevo.data.encoding import NO_ANCHOR
+from distevo.arrays import Arrays
 from distevo.data.table import Values
+from distevo.data.target import NO_ANCHOR
 from distevo.errors import InputError
 from distevo.export.description import describe
-from distevo.methods.baselines import ABSENT
-from distevo.methods.forecasting import DEFAULT_LEVEL, bounds
-from distevo.methods.record import Arrays
+from distevo.forecasting.recursion import DEFAULT_LEVEL, interval_ends, widths_at
+from distevo.records.tables import ABSENT
 from distevo.report.datasets import BASELINES, DatasetInfo
 from distevo.report.elements import COUNT, Chart, Element, Formula, Table
 from distevo.report.figures import models, network
 from distevo.report.figures.style import Styles
 from distevo.report.pooling import PooledResults
-from distevo.study.results import Study, selection_loss
+from distevo.study.choice import best_run
+from distevo.study.results import Study
 
 _POINTS_ON_A_CURVE = 60
 _MOST_INPUTS = 14
@@ -32,13 +33,13 @@ def detail(
     method: str | None,
     digits: int | None,
 ) -> Iterator[Element]:
-    """The model is that of least validation or training loss, of `method` or of any."""
+    """The model is that of least comparable loss, of `method` or of any."""
     scores = pooled.by_dataset[dataset.name]
     networks = scores[scores["model"] != ABSENT]
     yield from _searches(pooled, dataset, networks, styles)
     candidates = networks if method is None else networks[networks["method"] == method]
     if len(candidates):
-        score = candidates.loc[selection_loss(candidates).idxmin()]
+        score = candidates.loc[best_run(candidates)]
         yield from _Model(pooled, dataset, score).elements(digits)
 
 
@@ -80,7 +81,7 @@ def convergence(records: Sequence[Arrays]) -> tuple[Values, Values]:
 
 
 def columns_used(record: Arrays, member: int) -> np.ndarray:
-    """The columns that one member of a run's front reads. `methods.record` explains the links."""
+    """The columns that one member of a run's front reads. `records.networks` explains the links."""
     sizes = record["archive/connections"]
     sources = record["links/source"][sizes[:member].sum() :][: sizes[member]]
     inputs = sources[(sources > 0) & (sources <= len(record["inputs/column"]))] - 1
@@ -133,8 +134,8 @@ class _Model:
         study, run, test = self._study, self._run, self._test.tail(_STEPS_SHOWN)
         series, ahead = study.series(run), None
         if len(test):
-            widths = study.calibration(run).widths_at(DEFAULT_LEVEL)
-            lower, upper = bounds(test["predicted"].to_numpy()[None], widths, self._model)
+            widths = widths_at(study.calibration(run).intervals, DEFAULT_LEVEL)
+            lower, upper = interval_ends(test["predicted"].to_numpy()[None], widths, self._model)
             past = test.assign(lower=lower[0], upper=upper[0])
             past.index += 1 - self._data["rows"]
         else:

@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 
 from distevo.data.spelling import listing
 from distevo.errors import InputError
-from distevo.methods.baselines import ABSENT
+from distevo.records.tables import ABSENT
 from distevo.report import overview
 from distevo.report.comparison import Across, Within
 from distevo.report.datasets import ACCURACY, RMSE

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from distevo.methods.baselines import ABSENT
+from distevo.records.tables import ABSENT
 from distevo.report.comparison import Across
 from distevo.report.datasets import ACCURACY, BASELINES, Metric
 from distevo.report.elements import COUNT, Chart, Element, Section, Table

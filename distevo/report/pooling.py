@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from distevo.arrays import Arrays
 from distevo.data.spelling import listing
 from distevo.errors import InputError
-from distevo.methods.baselines import ABSENT
-from distevo.methods.record import Arrays
+from distevo.records.tables import ABSENT
 from distevo.report.datasets import ACCURACY, KEYS, RMSE, UNPAIRED, DatasetInfo
 from distevo.study.results import Study
 
@@ -104,5 +104,7 @@ def _distinct(paths: Sequence[Path]) -> list[Path]:
 def _scores_of(study: Study) -> pd.DataFrame:
     """The scores of the chosen runs, in the job's order."""
     runs = study.progress()[["dataset", "method"]].merge(study.chosen().reset_index())
-    scores = runs[[*KEYS, "run", "model"]].join(runs.reindex(columns=_MEASURES).astype(float))
+    scores = runs[[*KEYS, "run", "model", "loss"]].join(
+        runs.reindex(columns=_MEASURES).astype(float)
+    )
     return scores.assign(score=scores[ACCURACY.column].fillna(scores[RMSE.column]))

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from distevo.methods.record import columns_of, stacked
 from distevo.report.elements import COUNT, Chart, Element, Section, Table
 from distevo.report.figures import summary
 from distevo.report.figures.style import Styles
@@ -39,7 +38,9 @@ def usage(slices: pd.DataFrame) -> dict[str, float]:
 def _slices(study: Study, scores: pd.DataFrame) -> pd.DataFrame:
     records = study.records(study.runs.index, _COLUMNS)
     methods = study.runs["method"].map(dict(zip(scores["label"], scores["method"], strict=True)))
-    slices = pd.DataFrame(columns_of("timings", stacked("timings", records)))
+    slices = pd.DataFrame(
+        {name.partition("/")[2]: np.concatenate([r[name] for r in records]) for name in _COLUMNS}
+    )
     counts = [len(record[_COLUMNS[0]]) for record in records]
     return without_breaks(slices.assign(method=np.repeat(methods.to_numpy(), counts)))
 

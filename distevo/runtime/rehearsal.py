@@ -12,10 +12,10 @@ import llvmlite.binding
 import numpy as np
 from numba.core import event
 
+from distevo.arrays import Arrays
 from distevo.data.table import Table
 from distevo.methods.base import Method, Run
 from distevo.methods.ea import EA
-from distevo.methods.record import Arrays
 from distevo.runtime.dispatch import dispatch, local_slots
 from distevo.runtime.scheduler import Checkpoint, Graph, Scheduler
 from distevo.training.dataset import Dataset

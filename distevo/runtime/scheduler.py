@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
+from distevo.arrays import Arrays
 from distevo.methods.base import Milestone, Plan, Task
-from distevo.methods.record import Arrays
 from distevo.runtime.worker import Order, Report, Status, joined_timings
 from distevo.training.dataset import Dataset
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from distevo.arrays import Arrays, columns_of, named
 from distevo.methods.base import Task
-from distevo.methods.record import Arrays, columns_of, named
 from distevo.training.dataset import Dataset
 
 MOST_CACHED_BYTES = 2**30

@@ -9,62 +9,17 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from distevo.arrays import Arrays
 from distevo.errors import InputError
-from distevo.methods.record import Arrays
+from distevo.records.schema import ADDED_IN_FORMAT_2, COLUMNS, RUNS, TABLES, first_column
+from distevo.records.tables import ABSENT
 
 FORMAT = "distevo results"
-VERSION = 1
+VERSION = 2
 
 Header = dict[str, Any]
 """The resolved job, the environments that computed it, and the latest launch's failures."""
 
-
-def _columns(**names_by_dtype: str) -> dict[str, str]:
-    return {name: dtype for dtype, names in names_by_dtype.items() for name in names.split()}
-
-
-# "S" is UTF-8 text, as wide as its longest value. A float that does not apply to a run is NaN.
-RUNS = _columns(
-    S="dataset method config",
-    int32="variant repeat fold model features connections hidden inputs_used generations",
-    int64="split_seed evaluations",
-    float64="""train_loss validation_loss complexity cpu_seconds
-        test_accuracy test_balanced_accuracy test_log_loss test_auc test_rmse test_mae test_r2
-        persistence_rmse seasonal_naive_rmse autoregression_rmse coverage""",
-)
-"""A row a run."""
-
-TABLES = {
-    "archive": _columns(
-        float64="train_loss validation_loss test_loss complexity",
-        int32="connections hidden inputs_used",
-    ),
-    "units": _columns(int8="kind"),
-    "links": _columns(int32="source target", float64="weight"),
-    "inputs": _columns(
-        int64="column level anchor", float64="fill low high origin scale offset", bool="ratio log"
-    ),
-    "classes": _columns(int32="label"),
-    "target": _columns(float64="origin scale fill", int64="anchor", bool="ratio"),
-    "selected": _columns(int32="column"),
-    "history": _columns(
-        S="stage",
-        int32="generation",
-        int64="evaluations",
-        float64="best_loss best_complexity mean_connections mean_fitness alpha1 alpha2",
-    ),
-    "validation": _columns(int32="row"),
-    "test": _columns(int32="row", float64="label predicted"),
-    "probabilities": _columns(float64="value"),
-    "intervals": _columns(float64="level width", int32="step"),
-    "corridor": _columns(float64="drift swing low high"),
-    "horizons": _columns(
-        int32="step",
-        float64="rmse persistence_rmse seasonal_naive_rmse autoregression_rmse coverage",
-    ),
-    "timings": _columns(S="stage worker", float64="start_seconds wall_seconds cpu_seconds"),
-}
-"""Any number of rows a run: those of run r are `offsets[r]` up to `offsets[r + 1]`."""
 
 ORDER = ("dataset", "method", "repeat", "fold", "variant")
 """What identifies a run. Every file is sorted by it, so the order of arrival leaves no trace."""
@@ -104,22 +59,33 @@ def offsets_of(lengths: Sequence[int] | NDArray[np.integer]) -> NDArray[np.int64
 
 def write_records(file: h5py.File, records: Sequence[Arrays]) -> None:
     records = sorted(records, key=lambda record: [record[f"runs/{name}"] for name in ORDER])
+    if unknown := set().union(*records) - COLUMNS:
+        raise KeyError(f"A results file has no column {min(unknown)}.")
     for column, dtype in RUNS.items():
-        values = [record.get(f"runs/{column}", np.nan) for record in records]
+        absent = {"S": "", "float64": np.nan}.get(dtype, ABSENT)
+        values = [record.get(f"runs/{column}", absent) for record in records]
         file[f"runs/{column}"] = np.array(
             [v.encode() for v in values] if dtype == "S" else values, dtype
         )
     for table, columns in TABLES.items():
         for column, dtype in columns.items():
             none, name = np.zeros(0, dtype), f"{table}/{column}"
-            pieces = [record.get(name, none) for record in records]
+            pieces = [np.atleast_1d(record.get(name, none)) for record in records]
             file[name] = np.concatenate([none, *pieces]).astype(dtype, copy=False)
         file[f"{table}/offsets"] = offsets_of([len(piece) for piece in pieces])
+
+
+def read_column(file: h5py.File, name: str) -> Any:
+    """The column `table/column`, to be sliced. One that an older format lacks is made up."""
+    if name in ADDED_IN_FORMAT_2 and file.attrs.get("format_version") == 1:
+        return np.broadcast_to(ADDED_IN_FORMAT_2[name], file[first_column(name)].shape)
+    return file[name]
 
 
 def read_record(file: h5py.File, row: int, tables: Sequence[str]) -> Arrays:
     record: Arrays = {}
     for table in tables:
         start, end = file[f"{table}/offsets"][row : row + 2]
-        record |= {f"{table}/{name}": file[table][name][start:end] for name in TABLES[table]}
+        for name in (f"{table}/{column}" for column in TABLES[table]):
+            record[name] = np.array(read_column(file, name)[start:end])
     return record

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from distevo.evolution.archive import non_dominated
 from distevo.network.loss import Scores
-from distevo.store.format import ORDER, RUNS, TABLES, offsets_of
+from distevo.store.format import ORDER, RUNS, TABLES, offsets_of, read_column
 
 _ROWS_AT_ONCE = 2**17
 
@@ -60,8 +60,13 @@ def _interleave(
 
 
 def _merge_table(
-    sources: Sequence[h5py.Group], index: Index, columns: dict[str, str], target: h5py.Group
+    files: Sequence[h5py.File],
+    table: str,
+    index: Index,
+    columns: dict[str, str],
+    target: h5py.Group,
 ) -> None:
+    sources = [file[table] for file in files]
     starts, lengths = index.row.copy(), np.ones_like(index.row)
     if ragged := "offsets" in sources[0]:
         for number, source in enumerate(sources):
@@ -72,7 +77,7 @@ def _merge_table(
         target["offsets"] = offsets
     pairs = []
     for name in columns:
-        parts = [source[name] for source in sources]
+        parts = [read_column(file, f"{table}/{name}") for file in files]
         dtype = np.result_type(*(part.dtype for part in parts))
         pairs.append((parts, target.create_dataset(name, (offsets[-1],), dtype)))
     for runs in _pieces(offsets):
@@ -85,7 +90,7 @@ def _merge_table(
 def merge_runs(files: Sequence[h5py.File], target: h5py.File) -> None:
     index = index_runs(files)
     for table, columns in ({"runs": RUNS} | TABLES).items():
-        _merge_table([file[table] for file in files], index, columns, target.create_group(table))
+        _merge_table(files, table, index, columns, target.create_group(table))
 
 
 def merge_archives(file: h5py.File) -> None:

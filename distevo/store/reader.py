@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from distevo.methods.record import Arrays
+from distevo.arrays import Arrays
 from distevo.store.files import open_committed
-from distevo.store.format import read_header, read_record
+from distevo.store.format import read_column, read_header, read_record
 from distevo.store.merge import index_runs
 
 
@@ -33,7 +33,7 @@ class Reader:
 
     def column(self, name: str) -> NDArray[Any]:
         """A column of the table `runs`."""
-        pieces = [file["runs"][name][:] for file in self._files]
+        pieces = [read_column(file, f"runs/{name}")[:] for file in self._files]
         starts = np.cumsum([0, *map(len, pieces)])
         values = np.concatenate(pieces)[starts[self._index.file] + self._index.row]
         return _decoded(values)
@@ -48,7 +48,10 @@ class Reader:
         files, rows = self._index.file[runs], self._index.row[runs]
         for number, name in product(np.unique(files), names):
             file, own = self._files[number], np.flatnonzero(files == number)
-            values, offsets = _decoded(file[name][:]), file[name].parent["offsets"][:]
+            values, offsets = (
+                _decoded(read_column(file, name)[:]),
+                file[name.partition("/")[0]]["offsets"][:],
+            )
             for place, start, end in zip(
                 own, offsets[rows[own]], offsets[rows[own] + 1], strict=True
             ):

@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote
 
 import h5py
 
-from distevo.methods.record import Arrays
+from distevo.arrays import Arrays
 from distevo.store.files import committed_files, committing, explaining, parts_folder
 from distevo.store.format import Header, open_results, write_header, write_records
 from distevo.store.lock import locking

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from itertools import starmap
 from pathlib import Path
 
+from distevo.arrays import Arrays
 from distevo.errors import InputError
-from distevo.methods.record import Arrays
 from distevo.runtime.crew import Muster
 from distevo.runtime.dispatch import dispatch
 from distevo.runtime.rehearsal import Environment

@@ -140,20 +140,15 @@ def _check(source: Source, dataset: Dataset, seed: int) -> None:
 
 
 def _describe(source: Source, dataset: Dataset) -> dict[str, Any]:
-    return {
-        "digest": dataset.digest,
-        "rows": dataset.features.n_rows,
-        "target": dataset.target,
-        "classes": dataset.classes,
-        "columns": dataset.features.names,
-        "levels": dataset.features.levels,
-        "ignored": dict(dataset.ignored),
-        "series": dataset.series and dataset.series.tail(),
+    return dataset.description() | {
         "reading": source.options.model_dump(exclude_defaults=True) | dict(dataset.reading),
         "splitting": source.splitting.model_dump(),
         "folds": source.splitting.n_folds,
         "methods": {
-            label: {config: method.settings for config, method in variants.items()}
+            label: {
+                config: method.settings | {"revision": method.revision(dataset)}
+                for config, method in variants.items()
+            }
             for label, variants in source.methods.items()
         },
     }
@@ -171,5 +166,11 @@ def _change_of_variants(old: Mapping[str, Any], new: Mapping[str, Any] | None) -
         return "which this job lacks"
     if len(old) != len(new):
         return f"with {len(old)} variants, not {len(new)}"
+    # Format 1 records no revisions, as all were the first.
+    if any(
+        a.get("revision", 1) != b["revision"]
+        for a, b in zip(old.values(), new.values(), strict=True)
+    ):
+        return "whose algorithm has changed since the release that ran it"
     changes = filter(None, map(_change, old.values(), new.values()))
     return next((f"where {change}" for change in changes), None)

@@ -13,10 +13,11 @@ from pydantic import BaseModel, ConfigDict, Field
 from distevo.errors import InputError
 from distevo.methods.base import Method
 from distevo.methods.catalogue import METHODS, settings_of
-from distevo.methods.objective import Objective, UserLoss
 from distevo.reading import ReadOptions
 from distevo.study.validation import blaming, check_keys, choices
+from distevo.training.objective import Objective
 from distevo.training.splits import Splitting
+from distevo.training.user_loss import UserFunction
 
 MAX_RUNS = 1_000_000
 MAX_VARIANTS = 10_000
@@ -125,7 +126,7 @@ def _tables(document: Mapping[str, Any], key: str) -> Iterator[tuple[str, dict[s
 
 def with_user_loss(table: dict[str, Any], folders: list[Path]) -> dict[str, Any]:
     if isinstance(loss := table.get("loss"), str) and ":" in loss:
-        return table | {"loss": UserLoss(loss, folders)}
+        return table | {"loss": UserFunction(loss, folders)}
     return table
 
 

@@ -9,17 +9,25 @@ from typing import Any
 
 import pandas as pd
 
+from distevo.arrays import Arrays, columns_of, unflatten
+from distevo.data.spelling import listing
 from distevo.errors import InputError
 from distevo.export import Format, export
 from distevo.forecasting.calendar import Steps
+from distevo.forecasting.prediction import (
+    FORECAST_TABLES,
+    forecast_table,
+    predict_steps,
+    variables_used,
+)
+from distevo.forecasting.recursion import DEFAULT_LEVEL
 from distevo.forecasting.series import Series
-from distevo.methods.baselines import ABSENT
-from distevo.methods.forecasting import CALIBRATION_TABLES, DEFAULT_LEVEL, Calibration
-from distevo.methods.record import MODEL_TABLES, Arrays, columns_of, model_of
-from distevo.network.model import Model
+from distevo.network.model import Model, bound_notice
 from distevo.reading import ReadOptions
+from distevo.records.networks import MODEL_TABLES, model_of
+from distevo.records.tables import ABSENT, Front, Record
 from distevo.store.reader import Reader
-from distevo.study.forecast import forecast_table, predict_steps, variables_used
+from distevo.study.choice import best_run, comparable_runs, predicts_means, selection_loss
 
 log = logging.getLogger(__name__)
 
@@ -28,15 +36,14 @@ _COLUMNS = """dataset method config repeat fold train_loss validation_loss
 test_accuracy test_balanced_accuracy test_log_loss test_auc test_rmse test_mae test_r2
 persistence_rmse seasonal_naive_rmse autoregression_rmse coverage
 connections hidden inputs_used features complexity generations evaluations cpu_seconds
-model split_seed""".split()  # noqa: SIM905
+model split_seed loss""".split()  # noqa: SIM905
 _COUNTS = ["connections", "hidden", "generations", "evaluations"]
 _ERRORS = ["test_accuracy", "test_rmse"]
 
 
-def selection_loss(runs: pd.DataFrame) -> pd.Series:
-    """What chooses among runs: validation loss, or training loss where a run has none."""
-    losses = runs.reindex(columns=["validation_loss", "train_loss"])
-    return losses["validation_loss"].fillna(losses["train_loss"]).fillna(float("inf"))
+def front_table(front: Front) -> pd.DataFrame:
+    table = pd.DataFrame(front._asdict()).drop(columns="tolerance")
+    return table.dropna(axis=1, how="all").rename_axis("model")
 
 
 def exported(model: Model, data: Mapping[str, Any], format: Format, **options: Any) -> str | bytes:
@@ -76,9 +83,18 @@ class Study:
         for name in _COUNTS:
             if (is_absent := runs[name] == ABSENT).any():
                 runs[name] = runs[name].astype("Int64").mask(is_absent)
+        # Format 1 does not name a run's loss, but its job does.
+        unnamed = runs.loc[runs["loss"] == "", ["dataset", "method"]]
+        runs.loc[unnamed.index, "loss"] = [self._loss_in_job(*pair) for pair in unnamed.to_numpy()]
         runs = runs.dropna(axis=1, how="all") if len(runs) else runs
         best = selection_loss(runs).groupby([runs[name] for name in _SPLIT]).idxmin()
         return runs.assign(chosen=runs.index.isin(best)).rename_axis("run")
+
+    def _loss_in_job(self, dataset: str, method: str) -> str:
+        data = self.job["data"][dataset]
+        settings = next(iter(data["methods"][method].values()))
+        loss = settings.get("loss") or ("cross-entropy" if data["classes"] else "mse")
+        return f"{loss} {settings[loss]:g}" if loss in ("quantile", "huber") else loss
 
     def chosen(self) -> pd.DataFrame:
         """The `runs` that are chosen, each with what all the variants on its split cost."""
@@ -112,31 +128,43 @@ class Study:
         }
 
     def pick(self, run: int | None = None) -> int:
-        """`run`, checked; by default the network with the least validation or training loss. In
-        a file from `distevo fit`, that is among the runs on all rows."""
+        """`run`, checked; by default the network with the least loss among those whose losses can
+        be compared. In a file from `distevo fit`, that is among the runs on all rows."""
         if (count := len(self._reader)) == 0:
             raise InputError(f"{self.path} has no finished run yet. `distevo status` says more.")
-        if run is None:
-            if (runs := self.runs[self.runs["model"] != ABSENT]).empty:
-                raise InputError(f"{self.path} has only rivals' runs, which keep no model.")
-            if refit := self.job.get("refit"):
-                if (runs := runs[runs["dataset"] == refit]).empty:
-                    raise InputError(f"{self.path} has no refit yet. Run `distevo fit` again.")
-            elif len(self.job["data"]) > 1:
-                raise InputError(
-                    f"{self.path} has several data sets. Choose a run with --run: "
-                    "`distevo show --csv` lists their numbers."
-                )
-            return int(selection_loss(runs).idxmin())
-        if not 0 <= run < count:
+        if run is not None and not 0 <= run < count:
             raise InputError(f"{self.path} has no run {run}. Its runs are 0 to {count - 1}.")
-        return run
+        return self._default_run if run is None else run
+
+    @cached_property
+    def _default_run(self) -> int:
+        advice = "Choose a run with --run: `distevo show --csv` lists their numbers."
+        if (runs := self.runs[self.runs["model"] != ABSENT]).empty:
+            raise InputError(f"{self.path} has only baselines' runs, which keep no model.")
+        if refit := self.job.get("refit"):
+            if (runs := runs[runs["dataset"] == refit]).empty:
+                raise InputError(f"{self.path} has no refit yet. Run `distevo fit` again.")
+        elif len(self.job["data"]) > 1:
+            raise InputError(f"{self.path} has several data sets. {advice}")
+        if runs["loss"].nunique() > 1 and not predicts_means(runs).any():
+            losses = listing(runs["loss"].unique())
+            raise InputError(f"{self.path} has runs under different losses, {losses}. {advice}")
+        places = {label: place for place, (_, label) in enumerate(self._planned)}
+        runs = runs.sort_values("method", key=lambda labels: labels.map(places), kind="stable")
+        best = best_run(runs)
+        if len(comparable_runs(runs)) < len(runs):
+            log.info(
+                "Using run %d, of %r. Not all the runs' losses can be compared, so the job's first "
+                "method decided which were; --run names another.",
+                *(best, runs["method"][best]),
+            )
+        return best
 
     def _pick_network(self, run: int | None) -> int:
         if self.runs["model"][run := self.pick(run)] == ABSENT:
             raise InputError(
-                f"Run {run} is of the rival {self.runs['method'][run]!r}, which keeps its scores "
-                "but no model. Choose another run: `distevo show --csv` lists them."
+                f"Run {run} is of the baseline {self.runs['method'][run]!r}, which keeps its "
+                "scores but no model. Choose another run: `distevo show --csv` lists them."
             )
         return run
 
@@ -147,9 +175,9 @@ class Study:
     def model(self, run: int | None = None, member: int | None = None) -> Model:
         """A member of a run's front; by default the one whose results `runs` gives."""
         run = self._pick_network(run)
-        record = self._reader.record(run, MODEL_TABLES)
+        record = self._record(run, MODEL_TABLES)
         member = self.runs["model"][run] if member is None else member
-        count = len(record["archive/train_loss"])
+        count = len(record.archive.train_loss)
         if not 0 <= member < count:
             raise InputError(f"Run {run} has no model {member}. Its front has 0 to {count - 1}.")
         data = self.data_of(run)
@@ -167,8 +195,7 @@ class Study:
 
     def front(self, run: int | None = None) -> pd.DataFrame:
         """A run's non-dominated networks, from the smallest to the most accurate."""
-        front = self._table(self._pick_network(run), "archive")
-        return front.dropna(axis=1, how="all").rename_axis("model")
+        return front_table(self._record(self._pick_network(run), ["archive"]).archive)
 
     def history(self, run: int | None = None) -> pd.DataFrame:
         return self._table(run, "history")
@@ -203,9 +230,9 @@ class Study:
             )
         return Series.from_tail(tail)
 
-    def calibration(self, run: int | None = None) -> Calibration:
+    def calibration(self, run: int | None = None) -> Record:
         """For a series, what `forecast_table` needs besides the model."""
-        return Calibration.of(self._reader.record(self.pick(run), CALIBRATION_TABLES))
+        return self._record(self.pick(run), FORECAST_TABLES)
 
     def forecast(
         self,
@@ -235,19 +262,20 @@ class Study:
     ) -> pd.DataFrame:
         """For each row of a file, the `prediction` and then any class's probability. A series is
         predicted from the rows before in time. `options` replace those of the training file."""
-        from distevo.reading import read_features  # Arrow is slow to load
+        from distevo.reading import read_features  # Arrow is slow to load.
 
         model, training = self.model(run, member), self.data_of(run)
         if training["series"]:
             series, steps = self._read_later(data, model, run, options)
-            values = predict_steps(model, series, steps, self.calibration(run).corridor)
+            values = predict_steps(model, series, steps, self.calibration(run))
         else:
             needed = dict(zip(model.columns, model.levels, strict=True))
             others = {"target": training["target"], "ignored": training["ignored"]}
             reading = _reading(training, options)
-            values = model.predict(
-                read_features(Path(data), needed, reading, training["columns"], **others)
-            )
+            rows = read_features(Path(data), needed, reading, training["columns"], **others)
+            values, met_bound = model.evaluate(rows)
+            if met_bound.any():
+                log.warning("%s: %s", data, bound_notice(met_bound))
         if not model.classes:
             return pd.DataFrame({"prediction": values})
         table = pd.DataFrame(values, columns=model.classes)
@@ -267,6 +295,9 @@ class Study:
     def records(self, runs: Iterable[int], names: Sequence[str]) -> list[Arrays]:
         """For each run, its share of the file's columns `names`, such as `history/best_loss`."""
         return self._reader.records(list(runs), names)
+
+    def _record(self, run: int, tables: Sequence[str]) -> Record:
+        return unflatten(Record, self._reader.record(run, tables))
 
     def _table(self, run: int | None, table: str) -> pd.DataFrame:
         return pd.DataFrame(columns_of(table, self._reader.record(self.pick(run), [table])))

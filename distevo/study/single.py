@@ -6,23 +6,28 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
+from distevo.arrays import Arrays, columns_of, flatten, unflatten
 from distevo.errors import InputError
 from distevo.methods.base import Method
 from distevo.methods.baselines import BASELINES
 from distevo.methods.catalogue import METHODS
-from distevo.methods.record import Arrays, columns_of, model_of
 from distevo.network.model import Model
 from distevo.reading import ReadOptions
+from distevo.records.networks import model_of
+from distevo.records.schema import ADDED_IN_FORMAT_2, first_column
+from distevo.records.tables import Record
 from distevo.runtime.rehearsal import Environment, environment, run_in_memory
 from distevo.store.files import committed_files, committing
 from distevo.store.format import write_header, write_records
 from distevo.store.merge import merge_archives
 from distevo.store.reader import Reader
+from distevo.study.choice import best_run
 from distevo.study.design import Design
 from distevo.study.job import Job, Repetition, Source, make_method, name_of, with_user_loss
-from distevo.study.results import selection_loss
+from distevo.study.results import front_table
 from distevo.study.validation import blaming
 from distevo.training.dataset import Dataset
 from distevo.training.splits import Splitting
@@ -34,8 +39,8 @@ def method_with(name: str, settings: Mapping[str, Any]) -> Method:
     """A setting that is None is left at the method's default."""
     if name in BASELINES:
         raise InputError(
-            f"{name!r} is a rival for comparisons in a job file, and leaves no model. Choose from "
-            f"{', '.join(other for other in METHODS if other not in BASELINES)}."
+            f"{name!r} is a baseline for comparisons in a job file, and leaves no model. Choose "
+            f"from {', '.join(other for other in METHODS if other not in BASELINES)}."
         )
     given = {key: value for key, value in settings.items() if value is not None}
     for key in given if name in METHODS else ():
@@ -65,7 +70,7 @@ def refitting_design(
     held_out: Splitting,
 ) -> Design:
     """Two sources from one data set: a split that is tested, and all the rows."""
-    from distevo.reading import read_dataset  # Arrow is slow to load
+    from distevo.reading import read_dataset  # Arrow is slow to load.
 
     ((name, whole),) = _sole_job(path, options, method, seed).sources.items()
     dataset, refit = read_dataset(path, options, test, seed), f"{name} (all rows)"
@@ -81,6 +86,7 @@ class Fit:
 
     job: dict[str, Any]
     record: Arrays
+    """As it would be stored, so that a pickle holds nothing that a later release could lack."""
     environment: Environment
 
     @classmethod
@@ -92,7 +98,7 @@ class Fit:
         records = run_in_memory(design.graphs(), n_threads)
         records.sort(key=lambda record: record["runs/variant"])
         runs = pd.DataFrame([columns_of("runs", record) for record in records])
-        record, data = records[selection_loss(runs).idxmin()], design.description["data"]["data"]
+        record, data = records[best_run(runs)], design.description["data"]["data"]
         label, config = record["runs/method"], record["runs/config"]
         data["methods"] = {label: {config: data["methods"][label][config]}}
         return cls(design.description | {"runs": 1}, record | {"runs/variant": 0}, environment())
@@ -101,21 +107,34 @@ class Fit:
     def data(self) -> dict[str, Any]:
         return self.job["data"]["data"]
 
+    @property
+    def tables(self) -> Record:
+        return unflatten(Record, self.record)
+
     def front(self) -> pd.DataFrame:
-        front = pd.DataFrame(columns_of("archive", self.record))
-        return front.dropna(axis=1, how="all").rename_axis("model")
+        return front_table(self.tables.archive)
 
     def model(self) -> Model:
-        names = (self.data[key] for key in ("columns", "levels", "classes"))
-        return model_of(self.record, self.record["runs/model"], *names).pruned()
+        tables, names = self.tables, (self.data[key] for key in ("columns", "levels", "classes"))
+        return model_of(tables, tables.runs.model, *names).pruned()
 
     def choosing(self, member: int) -> Self:
         """The same run, with another member of its front as its model."""
-        archive = columns_of("archive", self.record)
-        if member not in range(count := len(archive["train_loss"])):
+        tables = self.tables
+        if member not in range(count := len(tables.archive.train_loss)):
             raise InputError(f"there is no model {member!r}. The front has 0 to {count - 1}.")
-        summary = {f"runs/{name}": column[int(member)].item() for name, column in archive.items()}
-        return replace(self, record=self.record | summary | {"runs/model": int(member)})
+        return replace(
+            self, record=self.record | flatten(tables.picking(int(member)).runs, "runs/")
+        )
+
+    def upgraded(self) -> Self:
+        """With the columns that a record of format 1 lacks."""
+        added = {
+            name: np.full(np.size(self.record[first_column(name)]), value)
+            for name, value in ADDED_IN_FORMAT_2.items()
+            if not name.startswith("runs/") and first_column(name) in self.record
+        }
+        return replace(self, record=added | self.record)
 
     def save(self, path: Path) -> None:
         """Write a results file, in place of any that was written in this way."""

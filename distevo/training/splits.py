@@ -18,7 +18,8 @@ class Splitting(BaseModel):
 
     split: Literal["holdout", "fixed", "kfold", "chronological"] | None = None
     """A new hold-out for each repeat, the same one for all, a new set of folds for each, or the
-    last rows. By default "chronological" for a series, and else "holdout"."""
+    last rows. By default "holdout". Rows in order of time are never shuffled: they are tested on
+    their last rows or, in folds, on consecutive blocks after the rows that train."""
     test_size: Annotated[float, Field(ge=0, lt=1)] | Annotated[int, Field(ge=1)] = 0.25
     """A share of the rows, or a count."""
     folds: int = Field(10, ge=2)
@@ -49,7 +50,8 @@ class Split(NamedTuple):
             remedy = "`folds`" if self.splitting.split == "kfold" else "`test_size`"
             reason = str(error).rstrip(".")
             raise InputError(f"its rows cannot be split. {reason}. Change {remedy}.") from error
-        return np.flatnonzero(~is_test), np.flatnonzero(is_test)
+        train, test = np.flatnonzero(~is_test), np.flatnonzero(is_test)
+        return (train[train < test[0]] if dataset.is_ordered and len(test) else train), test
 
     def set_aside(self, dataset: Dataset, rows: Rows, share: float) -> tuple[Rows, Rows]:
         """Training rows divided into those that train, and a `share` that validate."""
@@ -58,13 +60,13 @@ class Split(NamedTuple):
         if self.validates_on_last(dataset):
             is_aside = np.arange(len(rows)) >= len(rows) - math.ceil(share * len(rows))
         else:
-            places = self.dealt(dataset, rows)
+            places = self.stratified_order(dataset, rows)
             is_aside = np.floor(share * (places + 1)) > np.floor(share * places)
         if is_aside.all() or not is_aside.any():
             raise InputError("its training rows are too few to validate on. Set `validation` to 0.")
         return rows[~is_aside], rows[is_aside]
 
-    def dealt(self, dataset: Dataset, rows: Rows, shuffle: int = 0) -> Rows:
+    def stratified_order(self, dataset: Dataset, rows: Rows, shuffle: int = 0) -> Rows:
         """Each row's place in a random order that keeps classes apart, so that every nth place
         makes a stratified sample. The rows of a group share one place."""
         random = np.random.default_rng([self.seed, self.repeat, self.fold, shuffle])
@@ -78,17 +80,19 @@ class Split(NamedTuple):
         return (self.splitting.validation_rows or self._is_chronological(dataset)) in ("last", True)
 
     def _is_chronological(self, dataset: Dataset) -> bool:
-        kind = self.splitting.split
-        return kind == "chronological" or (kind is None and dataset.series is not None)
+        return dataset.is_ordered or self.splitting.split == "chronological"
 
     def _test_rows(self, dataset: Dataset) -> Rows:
-        # Slow to load, and the commands that only read results have no need of it.
+        # It is slow to load, and the commands that only read results have no need of it.
         from sklearn import model_selection as sk
 
         labels, groups = dataset.labels, dataset.groups
         rows, size = np.arange(len(labels)), self.splitting.test_size
         if dataset.n_given_test:
             return rows[-dataset.n_given_test :]
+        if self.splitting.split == "kfold" and dataset.is_ordered:
+            blocks = sk.TimeSeriesSplit(self.splitting.folds).split(rows)
+            return next(islice(blocks, self.fold, None))[1]
         if self.splitting.split == "kfold":
             plain, grouped = (
                 (sk.StratifiedKFold, sk.StratifiedGroupKFold)
@@ -97,7 +101,8 @@ class Split(NamedTuple):
             )
             folding = plain if groups is None else grouped
             folds = folding(self.splitting.folds, shuffle=True, random_state=self.random_state)
-            with warnings.catch_warnings(action="ignore"):  # a class with fewer rows than folds
+            # A class may have fewer rows than there are folds.
+            with warnings.catch_warnings(action="ignore"):
                 return next(islice(folds.split(rows, labels, groups), self.fold, None))[1]
         if size == 0:
             return rows[:0]

@@ -11,21 +11,26 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.validation import check_is_fitted
 
 from distevo import EvoNetClassifier, EvoNetRegressor, InputError, SubsetSelector
 from distevo.estimators.base import MethodSettings
 from distevo.methods.catalogue import METHODS, settings_of
 
-TINY = {"method": "ea", "population": 60, "gen": 40, "random_state": 0}
+TINY = {"effort": 0.05, "random_state": 0}
+TINY_EA = {"method": "ea", "population": 60, "gen": 40, "random_state": 0}
 
 
 def expected_failures(_):
-    reason = "a weight is not a repeated row to a stochastic search, or to the mean that fills gaps"
-    return {"check_sample_weight_equivalence_on_dense_data": reason}
+    reason = "a weight is not a repeated row to a stochastic, cross-validated search"
+    return {
+        f"check_sample_weight_equivalence_on_{form}_data": reason for form in ("dense", "sparse")
+    }
 
 
 @parametrize_with_checks(
-    [EvoNetClassifier(**TINY), EvoNetRegressor(**TINY)], expected_failed_checks=expected_failures
+    [kind(effort=0.01, random_state=0) for kind in (EvoNetClassifier, EvoNetRegressor)],
+    expected_failed_checks=expected_failures,
 )
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
@@ -52,7 +57,7 @@ def test_the_parameters_are_the_methods_settings():
 )
 def test_bad_settings_are_named(plants, settings, message):
     with pytest.raises(InputError, match=message):
-        EvoNetClassifier(**TINY | settings).fit(plants[0], plants[2])
+        EvoNetClassifier(**TINY_EA | settings).fit(plants[0], plants[2])
 
 
 def test_bad_cells_are_named(plants):
@@ -60,12 +65,15 @@ def test_bad_cells_are_named(plants):
     model = EvoNetRegressor(**TINY).fit(X, height)
     with pytest.raises(InputError, match=r"'leaf size' held numbers.*big"):
         model.predict(X.assign(**{"leaf size": "big"}))
-    with pytest.raises(ValueError, match="same order"):
-        model.predict(X.iloc[:, ::-1])
+    with pytest.raises(ValueError, match="missing:\n- rain"):
+        model.predict(X.drop(columns="rain"))
     with pytest.raises(InputError, match="'rain' holds infinity"):
         model.fit(X.assign(rain=np.inf), height)
     with pytest.raises(NotFittedError):
         model.predict(X)
+    with pytest.raises(NotFittedError):
+        check_is_fitted(model)
+    assert not [name for name in vars(model) if name.endswith("_")]
 
 
 def test_words_gaps_and_far_values(plants):
@@ -74,13 +82,16 @@ def test_words_gaps_and_far_values(plants):
     assert model.classes_.tolist() == ["10", "100", "9"]
     assert (model.classes_[model.predict_proba(X).argmax(axis=1)] == kind).mean() > 0.75
     odd = pd.DataFrame(
-        [[-1e6, 0, "peat"], [np.inf, None, None], ["?", 1e6, "Loam"]], columns=X.columns
+        [[-1e6, 0, "peat"], [np.inf, None, None], ["?", 50, " Loam"]], columns=X.columns
     )
     usual = pd.DataFrame(
-        [[1, 0, "rock"], [9, np.nan, "?"], [np.nan, 1e3, "loam"]], columns=X.columns
+        [[-1e5, 0, "rock"], [X["leaf size"].max(), np.nan, "?"], [np.nan, 50, "loam"]],
+        columns=X.columns,
     )
-    assert model.predict_proba(odd).sum(axis=1) == pytest.approx(1)
-    assert model.predict_proba(odd) == pytest.approx(model.predict_proba(usual), abs=0.02)
+    with pytest.warns(UserWarning, match="'peat' did not occur|met a bound|'rock' did not"):
+        found, expected = model.predict_proba(odd), model.predict_proba(usual)
+    assert found.sum(axis=1) == pytest.approx(1)
+    assert found == pytest.approx(expected, abs=0.02)
 
 
 def test_every_container_gives_the_same_model(plants):
@@ -128,7 +139,7 @@ def test_in_a_pipeline_and_a_grid_search(plants):
     X, _, kind = plants
     selector = SubsetSelector("cns").set_output(transform="pandas")
     pipeline = make_pipeline(selector, EvoNetClassifier(**TINY))
-    search = GridSearchCV(pipeline, {"evonetclassifier__neu": np.array([1, 3])}, cv=2)
+    search = GridSearchCV(pipeline, {"evonetclassifier__max_connections": np.array([4, 9])}, cv=2)
     assert cross_val_score(search, X, kind, cv=2, error_score="raise").mean() > 0.7
 
 
@@ -147,7 +158,7 @@ def test_any_member_of_the_front_can_be_the_model(plants):
 def test_a_fit_can_be_repeated_and_leaves_global_state_alone(plants):
     X, height, _ = plants
     before = pickle.dumps((random.getstate(), np.random.get_state()))  # noqa: NPY002
-    settings = TINY | {"method": "edd", "gen": 10}
+    settings = TINY_EA | {"method": "edd", "gen": 10}
     first = EvoNetRegressor(**settings | {"random_state": None}).fit(X, height)
     again = EvoNetRegressor(**settings | {"random_state": first.seed_}, n_jobs=2).fit(X, height)
     assert np.array_equal(first.predict(X), again.predict(X))
@@ -165,7 +176,7 @@ def test_ctrl_c_ends_a_fit_and_its_threads(plants):
         return np.abs(y - prediction).mean()
 
     with pytest.raises(KeyboardInterrupt):
-        EvoNetRegressor(**TINY | {"gen": 10**6}, stall=0, loss=loss).fit(X, height)
+        EvoNetRegressor(**TINY_EA | {"gen": 10**6}, stall=0, loss=loss).fit(X, height)
     assert threading.active_count() == threads
 
 

@@ -37,7 +37,7 @@ def scored(points):
 def archived(*batches):
     archive = new_archive(scored([]), 0)
     for batch in batches:
-        archive = archive.with_room(len(batch))
+        archive = archive.with_capacity(len(batch))
         offer_all(archive, scored(batch))
     return archive
 
@@ -73,7 +73,7 @@ def test_the_archive_grows_to_100_000_members_and_one_can_sweep_it_away():
     places = np.random.default_rng(0).permutation(100_000)
     archive = archived(*np.split(np.c_[places, -places], 20))
     assert (archive.members.scores.loss == np.arange(100_000)[::-1]).all()
-    offer_all(archive.with_room(1), scored([(1, -99_998)]))
+    offer_all(archive.with_capacity(1), scored([(1, -99_998)]))
     assert points_of(archive.members) == [(99_999, -99_999), (1, -99_998), (0, 0)]
 
 

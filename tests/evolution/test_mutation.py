@@ -8,7 +8,8 @@ from distevo.compiled import kernel
 from distevo.evolution import structural as ops
 from distevo.evolution.parametric import accepts, perturb_node
 from distevo.evolution.strategy import Rates, mutate
-from distevo.network.networks import PRODUCT, SIGMOID, empty_networks, member
+from distevo.network.networks import empty_networks, member
+from distevo.network.units import PRODUCT, SIGMOID
 
 RANDOMISE, PERTURB, MUTATE_STRUCTURE = 5, 6, 7
 

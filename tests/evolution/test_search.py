@@ -3,22 +3,27 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from distevo.data.target import TargetScale
 from distevo.evolution.lbfgs import Penalty, refine
 from distevo.evolution.search import Search
 from distevo.evolution.surgery import grow, prune, random_network
 from distevo.methods.ea import EA
 from distevo.network.loss import score_all
-from distevo.network.networks import SIGMOID, empty_networks
+from distevo.network.networks import empty_networks
 from distevo.network.tiled import CROSS_ENTROPY, SQUARED, columns_in_tiles, new_tiled_set
+from distevo.network.units import SIGMOID
+from distevo.training.regression import SquaredError
 from distevo.training.splits import Split, Splitting
 from tests.making import classification
+
+LOSS = SquaredError(TargetScale(0.0, 1.0))
 
 
 def new_search(**settings):
     method = EA(name="ea", **{"population": 100, "stall": 0} | settings)
-    problem = method.problem(classification(), Split(Splitting(), 0))
-    tiled = problem.patterns(problem.train)
-    return Search(method, 1, tiled, problem.n_outputs), tiled
+    part = method.partition(classification(), Split(Splitting(), 0))
+    tiled = part.loss.tiled(part.train)
+    return Search(method, 1, tiled, part.n_outputs), tiled
 
 
 def finished(**settings):
@@ -27,11 +32,11 @@ def finished(**settings):
     return search, tiled
 
 
-def test_the_founders_are_the_best_tenth_of_the_candidates():
+def test_the_initial_networks_are_the_best_tenth_of_the_candidates():
     search, _ = new_search(gen=1)
     while len(search.history) == 0:
         search.advance(lambda: True)
-    candidates = search.save()["candidate_loss"]
+    candidates = search.save().candidate_loss
     assert len(candidates) == len(set(candidates)) == 1000
     assert (search.population.scores.loss == np.sort(candidates)[:100]).all()
 
@@ -93,7 +98,12 @@ def linear_problem(coefficients):
     targets = 1 + coefficients @ inputs + random.normal(0, 0.1, 640)
     blank = empty_networks(1, len(inputs), 0, 1, skips=True)
     network = random_network(blank, [], np.ones(len(inputs), bool), True, random)
-    return network, new_tiled_set(columns_in_tiles(inputs), targets, SQUARED), inputs, targets
+    return (
+        network,
+        new_tiled_set(columns_in_tiles(inputs), targets, np.ones(len(targets)), SQUARED),
+        inputs,
+        targets,
+    )
 
 
 def least_squares(inputs, targets):
@@ -105,7 +115,12 @@ def test_lbfgs_finds_scikit_learns_logistic_regression():
 
     network, tiled, inputs, targets = linear_problem(np.array([1.0, -2.0, 0.5]))
     labels = (targets < 1).astype(int)
-    refine(network, new_tiled_set(tiled.tiles, labels, CROSS_ENTROPY), Penalty(ridge=0.01), 200)
+    refine(
+        network,
+        new_tiled_set(tiled.tiles, labels, np.ones(len(labels)), CROSS_ENTROPY),
+        Penalty(ridge=0.01),
+        200,
+    )
     peer = LogisticRegression(C=1 / (2 * 0.01 * 640), tol=1e-9).fit(inputs.T, 1 - labels)
     np.testing.assert_allclose(
         network.output[0, 0], np.r_[peer.intercept_, peer.coef_[0]], atol=5e-3
@@ -115,7 +130,7 @@ def test_lbfgs_finds_scikit_learns_logistic_regression():
 def test_pruning_cuts_the_idle_links_and_lands_on_the_least_squares_of_the_rest():
     network, tiled, inputs, targets = linear_problem(np.array([2.0, 0, 0, -0.3, 0, 1.0]))
     network.output[0, 0] = least_squares(inputs, targets)
-    prune(network, tiled, 3, np.random.default_rng(0))
+    prune(network, tiled, LOSS, 3, np.random.default_rng(0))
     assert list(np.flatnonzero(network.output[0, 0])) == [0, 1, 4, 6]
     expected = least_squares(inputs[[0, 3, 5]], targets)
     np.testing.assert_allclose(network.output[0, 0, [0, 1, 4, 6]], expected, atol=1e-4)
@@ -124,7 +139,7 @@ def test_pruning_cuts_the_idle_links_and_lands_on_the_least_squares_of_the_rest(
 def test_growth_adds_the_link_that_is_missing():
     network, tiled, inputs, targets = linear_problem(np.array([2.0, 0, 0, 3.0]))
     network.output[0, 0] = np.r_[least_squares(inputs[:3], targets), 0] * [1, 1, 1, 1, 0]
-    grow(network, tiled, 3, np.random.default_rng(0))
+    grow(network, tiled, LOSS, 3, np.random.default_rng(0))
     assert network.output[0, 0, 4] != 0
 
 
@@ -134,7 +149,7 @@ def test_pruning_away_a_units_inputs_removes_the_unit():
     network = random_network(
         empty_networks(1, 2, 2, 1, skips=True), [SIGMOID] * 2, np.ones(2, bool), False, random
     )
-    prune(network, tiled, 6, random)
+    prune(network, tiled, LOSS, 6, random)
     assert not network.kinds.any()
     assert not network.hidden.any()
     assert np.count_nonzero(network.output) == 1

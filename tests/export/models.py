@@ -5,19 +5,16 @@ from functools import cache
 
 import numpy as np
 
-from distevo.data.encoding import NUMERIC, Anchoring, Encoding, fit_encoding, fit_target
+from distevo.data.encoding import NUMERIC, Encoding, fit_encoding
 from distevo.data.table import Table
+from distevo.data.target import Anchoring, TargetScale, relative
 from distevo.forecasting.dataset import SeriesDataset
 from distevo.forecasting.series import Lag, Series
-from distevo.methods.base import Run
-from distevo.methods.record import model_of
 from distevo.network.model import Model
 from distevo.network.networks import Networks
-from distevo.runtime.rehearsal import run_in_memory
-from distevo.runtime.scheduler import Graph
-from distevo.study.job import make_method
 from distevo.training.dataset import Dataset
-from distevo.training.splits import Split, Splitting
+from distevo.training.splits import Splitting
+from tests.making import model_from, perform
 
 AWKWARD = (
     *("a b", "a_b", "it's", 'say "hi"', "class", "double", "*/ x /*", "50% #1 & $2", "back\\"),
@@ -25,6 +22,8 @@ AWKWARD = (
     *("1", "x^2 ~ <y>", "NAN"),
 )
 ROWS = np.arange(60)
+N_EVOLVED = 60
+"""At least this many of `models()` were evolved, and they come first."""
 METHODS = (
     {"name": "ea", "population": 40, "gen": 30},
     {"name": "ea", "population": 40, "gen": 30, "unit": "sigmoid"},
@@ -45,13 +44,14 @@ def training_table(random):
             *(random.integers(len(each), size=len(ROWS)) for each in levels),
         ]
     )
+    values[[3, 6], -3:] = np.nan
     return Table(names, (None,) * 5 + tuple(levels), values)
 
 
 def _encoding(random, table, anchoring):
     """Every column twice, in two scalings; some positive ones by their unshifted logarithm."""
     pair = (
-        fit_encoding(table, ROWS, np.arange(7), scaling, anchoring)
+        fit_encoding(table, ROWS, np.ones(len(ROWS)), np.arange(7), scaling, anchoring)
         for scaling in random.choice(["product", "sigmoid", "standard"], 2, replace=False)
     )
     encoding = Encoding._make(map(np.concatenate, zip(*pair, strict=True)))
@@ -59,6 +59,7 @@ def _encoding(random, table, anchoring):
     unshifted = can & (random.random(len(can)) < 0.5)
     encoding.origin[unshifted] = encoding.offset[unshifted] = 0
     encoding.scale[unshifted] = 1 / encoding.fill[unshifted]
+    encoding.clip[unshifted] = random.random() < 0.5
     return encoding
 
 
@@ -80,8 +81,20 @@ def random_model(seed):
     kinds = random.choice(3, (1, n_units), p=[0.1, 0.5, 0.4]).astype(np.int8)
     network = Networks(hidden, output, kinds, np.zeros((1, 0), np.int8))
     classes = tuple(map(str, random.choice(AWKWARD, n_classes, replace=False)))
-    target = None if classes else fit_target(table, ROWS, table.values[1], anchoring)
-    return Model(table.names, table.levels, encoding, network, classes, target), table
+    target = None if classes else _target(random, table, anchoring)
+    limits = np.where((kinds[0] == 1) & (random.random(n_units) < 0.5), 3.0, np.inf)
+    unknown = np.full(n_units, np.nan)
+    return Model(
+        table.names, table.levels, encoding, network, limits, unknown, classes, target
+    ), table
+
+
+def _target(random, table, anchoring):
+    ratio = anchoring.ratio or (not anchoring.columns and random.random() < 0.5)
+    plain = TargetScale(0.0, 1.0, anchoring.anchor, ratio, float(table.values[1, -1]))
+    values = relative(table.values[1], plain.offsets(table, ROWS), ratio)
+    low = float(random.choice([0, -np.inf]))
+    return plain._replace(origin=float(values.mean()), scale=float(values.std()), low=low)
 
 
 def _datasets(random):
@@ -91,6 +104,8 @@ def _datasets(random):
     yield Dataset(table, "y", AWKWARD[:3], thirds)
     yield Dataset(table, "y", AWKWARD[3:5], np.sign(thirds))
     yield Dataset(table, "y", (), score)
+    counts = random.poisson(2 * table.values[0] / table.values[1]) * 1.0
+    yield Dataset(table, "y", (), counts, exposure=table.names[2])
     values = np.exp(np.cumsum(random.normal(0.02, 0.1, (1, 80)), axis=1))
     for trend in ("additive", "multiplicative"):
         lags = tuple(Lag(0, steps) for steps in (1, 2, 3))
@@ -101,15 +116,13 @@ def evolved_models():
     """The largest members of fronts, four from each run."""
     for dataset in _datasets(np.random.default_rng(0)):
         for settings in METHODS:
-            yield from _front(dataset, make_method(settings))
+            yield from _front(dataset, settings)
 
 
-def _front(dataset, method):
-    plan = method.plan(Run(Split(Splitting(test_size=0), 0), method.name, 0))
-    (record,) = run_in_memory([Graph("", dataset, plan, {})])
-    table = dataset.features
+def _front(dataset, settings):
+    record = perform(dataset, splitting=Splitting(test_size=0), **settings)
     for member in range(len(record["archive/train_loss"]))[-4:]:
-        yield model_of(record, member, table.names, table.levels, dataset.classes), table
+        yield model_from(record, dataset, member), dataset.features
 
 
 def trying_rows(table, seed=0):
@@ -137,4 +150,5 @@ def raw_rows(table):
 def models():
     """200 pairs of a model and its training table."""
     evolved = list(evolved_models())
+    assert len(evolved) >= N_EVOLVED
     return evolved + [random_model(seed) for seed in range(200 - len(evolved))]

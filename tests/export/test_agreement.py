@@ -4,6 +4,7 @@ import ctypes
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -153,7 +154,11 @@ def test_sympy_has_the_same_slopes_with_and_without_guards():
         for k, v in raw_rows(table)[3].items()
     }
     guarded, plain = to_sympy(model), to_sympy(model, guards=False)
-    assert not {type(f).__name__ for f in plain.atoms(sympy.Function)} & {"Clip", "Fill"}
+    assert not {type(f).__name__ for f in plain.atoms(sympy.Function)} & {
+        "Clip",
+        "ClipOutside",
+        "Fill",
+    }
     numeric = [symbol for symbol in plain.free_symbols if isinstance(row[symbol], float)]
     assert numeric
     for symbol in numeric:
@@ -208,5 +213,5 @@ def test_python_takes_a_sum_of_thousands_of_terms():
         output=np.full((1, len(model.classes) - 1, n_units + model.network.hidden.shape[2]), 1e-4),
         kinds=np.ones((1, n_units), np.int8),
     )
-    wide = type(model)(model.columns, model.levels, model.encoding, network, model.classes)
+    wide = replace(model, network=network, limits=np.full(n_units, np.inf), peaks=np.ones(n_units))
     assert in_python(wide, raw_rows(table)[:2])[0] == pytest.approx(wide.predict(table)[:2])

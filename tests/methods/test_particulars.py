@@ -7,11 +7,11 @@ import pytest
 from sklearn.metrics import mean_pinball_loss, roc_auc_score
 
 from distevo.errors import InputError
-from distevo.evolution.archive import unpack
 from distevo.methods.base import Run
-from distevo.methods.metrics import classification_metrics
+from distevo.records.tables import Summary
 from distevo.study.job import make_method
 from distevo.training.dataset import Dataset
+from distevo.training.metrics import score_classes
 from distevo.training.splits import Split, Splitting
 from tests.making import classification, model_from, perform, regression, table_of
 
@@ -36,7 +36,7 @@ def test_tsea_joins_the_better_halves_of_two_brief_populations():
     assert [(task.method.neu, task.method.gen) for task in firsts] == [(2, 3), (3, 3)]
     results = [task.work(dataset, None, lambda: False)[1] for task in firsts]
     (second,) = plan.send(results)
-    joined = unpack("population", second.start)
+    joined = second.start.population
     assert (second.method.neu, second.method.gen, joined.networks.size) == (3, 25, 40)
     for half, result in zip(np.split(joined.scores.loss, 2), results, strict=True):
         assert (np.diff(half) >= 0).all()
@@ -77,7 +77,7 @@ def test_a_pareto_front_is_measured_by_the_chosen_complexity(complexity):
 def test_binary_auc_with_ties_is_scikit_learns():
     random = np.random.default_rng(0)
     labels, second = random.integers(2, size=200), random.integers(1, 9, 200) / 10
-    found = classification_metrics(labels, np.c_[1 - second, second])["auc"]
+    found = score_classes(Summary(), labels, np.c_[1 - second, second], np.ones(200)).test_auc
     assert found == pytest.approx(roc_auc_score(labels, second))
 
 
@@ -110,7 +110,8 @@ def test_a_negative_loss_with_no_gradient_is_minimised_and_its_error_is_raised(t
     def broken(y, probabilities):
         raise KeyError("mine")
 
-    assert -1 <= perform(classification(), loss=minus_accuracy, **table)["runs/train_loss"] < -0.85
+    record = perform(classification(n_classes=2), loss=minus_accuracy, **table)
+    assert -1 <= record["runs/train_loss"] < -0.85
     with pytest.raises(KeyError, match="mine"):
         perform(classification(), loss=broken, **table)
 
@@ -139,10 +140,13 @@ def test_auto_recovers_a_power_law(is_relative):
     y += 0.05 * random.normal(size=500) * (y if is_relative else y.std())
     dataset = Dataset(table_of(x), "y", (), y)
     model = model_from(perform(dataset, splitting=ALL_ROWS, name="auto"), dataset).pruned()
-    assert (model.columns, model.n_connections) == (("x1", "x3", "x5"), 5)
+    assert (model.columns, model.target.ratio) == (("x1", "x3", "x5"), is_relative)
+    assert model.n_connections == (4 if is_relative else 5)
     assert model.encoding.log.all()
     assert not model.encoding.origin.any()
-    np.testing.assert_allclose(model.network.hidden[0, 0, 1:], [2, 1, -0.5], atol=0.05)
+    hidden, output = model.network.hidden[0], model.network.output[0]
+    exponents = model.target.scale * output[0, 1:] if is_relative else hidden[0, 1:]
+    np.testing.assert_allclose(exponents, [2, 1, -0.5], atol=0.05)
 
 
 def test_auto_keeps_to_max_connections_and_an_ensemble_does_not():

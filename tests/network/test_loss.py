@@ -11,8 +11,9 @@ from distevo.network.complexity import MEASURES, complexities
 from distevo.network.forward import forward
 from distevo.network.lanes import LANES
 from distevo.network.loss import WORST_LOSS, score_all
-from distevo.network.networks import PRODUCT, empty_networks
+from distevo.network.networks import empty_networks
 from distevo.network.tiled import Callback, columns_in_tiles, in_tiles, new_tiled_set
+from distevo.network.units import PRODUCT
 from tests.making import random_networks
 from tests.network import reference
 
@@ -24,9 +25,14 @@ def make_inputs(random, n_inputs, n_rows):
     return random.normal(size=(n_inputs, n_rows)).astype(np.float32).astype(float)
 
 
+def tiled_set(tiles, labels, kind, parameter=0.0, weights=None):
+    weights = np.ones(len(labels)) if weights is None else weights
+    return new_tiled_set(tiles, labels, weights, kind, parameter)
+
+
 def losses(networks, inputs, labels, kind, dtype, **options):
     tiles = columns_in_tiles(inputs).astype(dtype)
-    return score_all(networks.astype(dtype), new_tiled_set(tiles, labels, kind, **options)).loss
+    return score_all(networks.astype(dtype), tiled_set(tiles, labels, kind, **options)).loss
 
 
 def each_output(networks, inputs):
@@ -101,7 +107,7 @@ def test_the_directional_loss_counts_wrong_turns():
     echo = empty_networks(1, 1, 0, 1, skips=True)
     echo.output[0, 0, 1] = 1
     tiles, last = columns_in_tiles(np.array([[2.0, 2.0, 0.0, 0.0]])), np.ones(4)
-    tiled = new_tiled_set(tiles, np.array([3.0, 0.0, -1.0, 0.5]), kinds.DIRECTIONAL)
+    tiled = tiled_set(tiles, np.array([3.0, 0.0, -1.0, 0.5]), kinds.DIRECTIONAL)
     loss = score_all(echo, tiled._replace(references=in_tiles(last, tiles))).loss
     assert loss == pytest.approx(1 / 4 + 0.1 * (1 + 2 + 1 + 0.5) / 4)
 
@@ -109,7 +115,7 @@ def test_the_directional_loss_counts_wrong_turns():
 def test_a_python_loss_sees_the_outputs_and_its_error_comes_back():
     random = np.random.default_rng(0)
     networks, inputs = random_networks(random, 5, 3, 2, 2), make_inputs(random, 3, 70)
-    tiled = new_tiled_set(columns_in_tiles(inputs), np.zeros(70), kinds.SQUARED)
+    tiled = tiled_set(columns_in_tiles(inputs), np.zeros(70), kinds.SQUARED)
     callback = Callback(lambda outputs: outputs[1, -1], tiled, 2, 70)
     expected = [outputs[1, -1] for outputs in each_output(networks, inputs)]
     np.testing.assert_allclose(score_all(networks, callback.tiled).loss, expected, rtol=1e-4)
@@ -175,7 +181,7 @@ def test_gradients_agree_with_finite_differences(case):
     network = random_networks(random, 1, 3, 3, n_outputs, 0.4)
     network.kinds[:], network.switches[:] = [1, 2, 0], 1
     inputs = make_inputs(random, 3, n_rows)
-    tiled = new_tiled_set(
+    tiled = tiled_set(
         columns_in_tiles(inputs), labels.T.reshape(n_rows, -1)[:, 0], kind, 0.8, weights
     )
     if case == "soft":

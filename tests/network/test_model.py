@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from distevo.data.encoding import Anchoring, fit_encoding
+from distevo.data.encoding import fit_encoding
+from distevo.data.target import Anchoring
 from distevo.network.model import tile_rows
 from tests.making import classification, model_from, perform, table_of
 
@@ -10,14 +11,16 @@ NAN = np.nan
 
 def encoded(table, training_rows, scaling, **options):
     columns = np.arange(len(table.names))
-    encoding = fit_encoding(table, np.arange(training_rows), columns, scaling, **options)
+    encoding = fit_encoding(
+        table, np.arange(training_rows), np.ones(training_rows), columns, scaling, **options
+    )
     tiles = tile_rows(encoding, table, np.arange(table.n_rows), np.float64)
     return tiles[0, :, : table.n_rows]
 
 
 def test_numbers_are_filled_scaled_and_clipped_by_the_training_rows():
     table = table_of([[10, 30, NAN, 14, -1e6, 1e300], [7, 7, 7, 7, 1, 2], [NAN] * 5 + [1]])
-    share = np.array([[0, 1, 0.4, 0.2, 0, 1]])
+    share = np.array([[0, 1, 0.4, 0.2, 0, 1], [0, 0, 1, 0, 0, 0]])
     np.testing.assert_allclose(encoded(table, 4, "product"), np.log(1 + share), atol=1e-15)
     np.testing.assert_allclose(encoded(table, 4, "sigmoid"), 0.1 + 0.8 * share)
 
@@ -27,7 +30,19 @@ def test_categories_become_indicators_and_an_unseen_one_sets_none():
     table = table_of([[0, 1, 1, 2, NAN, 3, -1], [1, 1, 0, 1, NAN, 0, -1]], levels)
     expected = [[1, 0, 0, 0, 0, 0, 0], [0, 1, 1, 0, 1, 0, 0], [0, 0, 0, 1, 0, 0, 0]]
     expected += [[0, 0, 1, 0, 0, 1, 0]]
-    np.testing.assert_allclose(encoded(table, 5, "product"), np.log(2) * np.array(expected))
+    np.testing.assert_allclose(encoded(table, 4, "product"), np.log(2) * np.array(expected))
+
+
+def test_a_missing_cell_is_a_category_where_training_has_one():
+    levels = (("a", "b"), ("yes",), None)
+    table = table_of([[0, 1, NAN, -1], [NAN, 0, 0, -1], [1, NAN, 1, -2]], levels)
+    expected = [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 0], [0, 1, 1, 0], [0, 1, 0, 0]]
+    np.testing.assert_allclose(encoded(table, 3, "product"), np.log(2) * np.array(expected))
+
+
+def test_a_standardised_number_is_clipped_only_if_it_is_huge():
+    table = table_of([[1, 3, -50, 1e50, np.inf, -1e200]])
+    np.testing.assert_allclose(encoded(table, 2, "standard"), [[-1, 1, -52, 1e50, 1, -1]])
 
 
 def test_anchored_columns_are_taken_relative_to_the_anchor():

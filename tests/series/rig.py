@@ -6,10 +6,7 @@ from distevo.data.table import Table
 from distevo.forecasting.dataset import SeriesDataset
 from distevo.forecasting.lagging import build_series
 from distevo.forecasting.series import SeriesOptions
-from distevo.methods.base import Milestone, Run
-from distevo.methods.record import model_of
-from distevo.study.job import make_method
-from distevo.training.splits import Split, Splitting
+from tests.making import model_from, perform
 
 SMALL = {
     "pareto-es": {"gen": 100, "epochs": 300},
@@ -35,15 +32,6 @@ def reverting(n, seed=0):
 
 def fit(series, name="pareto-es", seed=0, **settings):
     """A run's record, and its chosen model."""
-    dataset, method = SeriesDataset.of(series), make_method({"name": name} | SMALL[name] | settings)
-    plan, answer = method.plan(Run(Split(Splitting(), seed), name, 0)), None
-    try:
-        while True:
-            asked = plan.send(answer)
-            if isinstance(asked, Milestone):
-                answer = [asked.arrays]
-            else:
-                answer = [task.work(dataset, None, lambda: False)[1] for task in asked]
-    except StopIteration as end:
-        record, table = end.value, dataset.features
-    return record, model_of(record, record["runs/model"], table.names, table.levels, ()).pruned()
+    dataset = SeriesDataset.of(series)
+    record = perform(dataset, seed=seed, name=name, **SMALL[name] | settings)
+    return record, model_from(record, dataset).pruned()

@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LinearRegression
 
+from distevo.arrays import unflatten
 from distevo.forecasting.dataset import SeriesDataset
+from distevo.forecasting.prediction import forecast_table
+from distevo.forecasting.recursion import forecast, widths_at
 from distevo.forecasting.trend import choose_anchoring
-from distevo.methods.forecasting import LEVELS, Calibration, forecast
-from distevo.study.forecast import forecast_table
+from distevo.records.tables import Record
 from tests.series.rig import SMALL, fit, reverting, series_of
 
 T = np.arange(160)
@@ -34,7 +36,7 @@ def test_nothing_after_the_origin_changes_a_forecast():
     def sixteen_steps(changed_from):
         shift = 5.0 * (changed_from <= T)
         series = series_of(y + shift, others={"x": x + shift})
-        return forecast(model, series, np.array([100]), 16, Calibration.of(record).corridor)
+        return forecast(model, series, np.array([100]), 16, unflatten(Record, record).corridor)
 
     assert (sixteen_steps(100) == sixteen_steps(160)).all()
     assert (sixteen_steps(97) != sixteen_steps(160)).any()
@@ -67,9 +69,9 @@ def test_intervals_cover_what_they_promise(shape):
 
 
 def test_any_level_lies_between_the_calibrated_ones():
-    calibration = Calibration.of(fit(series_of(reverting(400)))[0])
-    assert (calibration.widths_at(0.8) == calibration.widths[LEVELS.index(0.8)]).all()
-    assert (np.diff([calibration.widths_at(p) for p in (0.8, 0.85, 0.9)], axis=0) > 0).all()
+    intervals = unflatten(Record, fit(series_of(reverting(400)))[0]).intervals
+    assert (widths_at(intervals, 0.8) == intervals.width[intervals.level == 0.8]).all()
+    assert (np.diff([widths_at(intervals, p) for p in (0.8, 0.85, 0.9)], axis=0) > 0).all()
 
 
 @pytest.mark.parametrize("method", SMALL)
@@ -77,7 +79,7 @@ def test_a_growing_series_is_followed_and_does_not_run_away(method):
     record, model = fit(series := series_of(GROWING, season=12), method)
     assert model.target.ratio
     assert record["runs/test_rmse"] < record["runs/persistence_rmse"]
-    forecasts = forecast_table(model, series, Calibration.of(record), 200)["forecast"]
+    forecasts = forecast_table(model, series, unflatten(Record, record), 200)["forecast"]
     assert forecasts.between(0.5 * GROWING[-1], 2 * GROWING[-1] * np.exp(0.011 * 200)).all()
 
 
@@ -97,20 +99,23 @@ def test_levels_changes_or_rates_are_learnt_as_the_series_asks(shape, anchored, 
     for seed in range(20):
         series = series_of(shape(np.random.default_rng(seed).normal(size=160)), lags=3)
         data = SeriesDataset.of(series)
-        choice = choose_anchoring("auto", data.features.values, data.labels, series.times)
+        choice = choose_anchoring("auto", "auto", data.features.values, data.labels, series.times)
         choices.append((choice.anchor >= 0, choice.ratio))
     assert choices.count((anchored, ratio)) >= 18
 
 
 @pytest.mark.parametrize("lags", [1, 3, [4, 5]])
-def test_a_falling_straight_line_goes_on_through_zero(lags):
-    record, model = fit(series := series_of(165.0 - T, lags=lags))
-    forecasts = forecast_table(model, series, Calibration.of(record), 20)["forecast"]
-    assert forecasts.to_numpy() == pytest.approx(5 - np.arange(20), abs=0.2)
+@pytest.mark.parametrize(("start", "floor"), [(165.0, 0), (15.0, -np.inf)])
+def test_a_falling_straight_line_passes_zero_only_if_it_did_in_training(lags, start, floor):
+    record, model = fit(series := series_of(start - T, lags=lags))
+    table = forecast_table(model, series, unflatten(Record, record), 20)
+    expected = np.maximum(start - 160 - np.arange(20), floor)
+    assert table["forecast"].to_numpy() == pytest.approx(expected, abs=0.2)
+    assert (table["lower"] >= floor).all()
 
 
 def test_without_held_out_rows_there_are_no_intervals(caplog):
     record, model = fit(series := series_of(GROWING), "ea", validation=0.0)
-    table = forecast_table(model, series, Calibration.of(record), 3)
+    table = forecast_table(model, series, unflatten(Record, record), 3)
     assert table.notna().all().tolist() == [True, True, False, False]
     assert "no intervals" in caplog.text

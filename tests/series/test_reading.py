@@ -19,7 +19,7 @@ def lines(**columns):
 def test_a_continuous_target_is_a_regression(read, caplog):
     caplog.set_level(logging.INFO, "distevo")
     data = read(lines(x=Y[::-1], y=Y))
-    assert (data.classes, data.series, data.labels.tolist()) == ((), None, Y)
+    assert (data.classes, data.is_ordered, data.labels.tolist()) == ((), False, Y)
     assert "taken to be a regression" in caplog.text
     assert read_dataset("sklearn:diabetes", ReadOptions()).labels[:2].tolist() == [151, 75]
 
@@ -82,7 +82,7 @@ def test_outside_inputs_are_lagged_unless_known(read):
 
 
 def test_dated_records_are_no_series(read):
-    assert read(lines(date=DAYS.date[np.arange(40) // 4], x=Y[::-1], y=Y)).series is None
+    assert not read(lines(date=DAYS.date[np.arange(40) // 4], x=Y[::-1], y=Y)).is_ordered
     assert read(lines(date=DAYS.date, x=Y, y=[0, 1] * 20)).classes == ("0", "1")
 
 

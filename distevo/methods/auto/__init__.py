@@ -1,1 +1,1 @@
-"""`auto`: a cross-validated committee of networks, and a small network evolved to imitate it."""
+"""`auto`: a cross-validated teacher ensemble, distilled into small networks that are pruned."""

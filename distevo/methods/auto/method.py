@@ -1,18 +1,19 @@
-"""The plan of `auto`: tune the families, seat the committee, evolve its pupils, and pick one."""
+"""The plan of `auto`: tune a teacher, distil and prune students, and select one."""
 
 from typing import ClassVar, Self
 
 import numpy as np
 
 from distevo.errors import InputError
-from distevo.evolution.archive import Scored, join, unpack
-from distevo.methods.auto.committee import FAMILIES, Blend, Tune
-from distevo.methods.auto.inputs import RichProblem
-from distevo.methods.auto.island import FOUNDERS, Island
-from distevo.methods.auto.pick import Pick
+from distevo.evolution.archive import Scored, join
+from distevo.methods.auto.pruning import INITIAL_KINDS, StudentIsland
+from distevo.methods.auto.selection import SelectStudent
 from distevo.methods.auto.settings import AutoSettings
-from distevo.methods.base import Method, Plan, Run
-from distevo.methods.record import Arrays, history_table, named
+from distevo.methods.auto.space import search_space
+from distevo.methods.auto.teacher import FAMILIES, SelectEnsemble, Tune
+from distevo.methods.base import Method, Run, Steps
+from distevo.methods.tasks import alone, side_by_side
+from distevo.records.tables import History, Record
 from distevo.training.dataset import Dataset
 from distevo.training.splits import Split
 
@@ -32,7 +33,9 @@ class Auto(Method, AutoSettings):
     @property
     def n_tasks(self) -> int:
         return (
-            len(self._families) + 2 + (0 if self.ensemble else len(FOUNDERS) + _ISLANDS * _ROUNDS)
+            len(self._families)
+            + 2
+            + (0 if self.ensemble else len(INITIAL_KINDS) + _ISLANDS * _ROUNDS)
         )
 
     @property
@@ -42,40 +45,45 @@ class Auto(Method, AutoSettings):
         return np.linspace(0, len(FAMILIES) - 1, count).round().astype(int).tolist()
 
     def check(self, dataset: Dataset, split: Split) -> None:
-        problem = RichProblem(dataset, split, self)
-        if dataset.groups is not None and len(np.unique(dataset.groups[problem.sample])) < 2:
+        space = search_space(dataset, split, self)
+        part = space.part
+        if dataset.groups is not None and len(np.unique(dataset.groups[space.sample.rows])) < 2:
             raise InputError(
                 "`auto` cross-validates by group, so it needs two or more to train on."
             )
-        if (self.max_connections or np.inf) < problem.n_outputs:
+        if (self.max_connections or np.inf) < part.n_outputs:
             raise InputError(
-                f"its {len(problem.classes)} classes take {problem.n_outputs} biases, which count "
+                f"its {len(part.loss.classes)} classes take {part.n_outputs} biases, which count "
                 "as connections. Raise `max_connections`."
             )
 
-    def plan(self, run: Run) -> Plan:
-        results = yield [Tune(run, self, number) for number in self._families]
-        evaluations = _evaluations(results)
-        (blend,) = yield [Blend(run, self, [family for family in results if family["repeats"]])]
-        archive: Scored | None = None
+    def revision(self, dataset: Dataset) -> int:
+        return 2
+
+    def run_tasks(self, run: Run) -> Steps[Record]:
+        tuned = yield from side_by_side([Tune(run, self, number) for number in self._families])
+        evaluations = sum(family.evaluations for family in tuned)
+        families = [family.members for family in tuned if family.members]
+        teacher = yield from alone(SelectEnsemble(run, self, families))
+        students: Scored | None = None
         for number in range(0 if self.ensemble else 1 + _ROUNDS):
-            count = _ISLANDS if number else len(FOUNDERS)
-            results = yield [
-                Island(run, self, number, island, blend, archive) for island in range(count)
-            ]
-            archive = join([unpack("archive", result) for result in results]).front()
-            evaluations += _evaluations(results)
-        (record,) = yield [Pick(run, self, blend, archive)]
-        totals = {"generations": 0 if self.ensemble else _ROUNDS, "evaluations": evaluations}
+            islands = range(_ISLANDS if number else len(INITIAL_KINDS))
+            fronts = yield from side_by_side(
+                [StudentIsland(run, self, number, island, teacher, students) for island in islands]
+            )
+            students = join([front.archive for front in fronts]).front()
+            evaluations += sum(front.evaluations for front in fronts)
+        record = yield from alone(SelectStudent(run, self, teacher, students))
         # The stages before minimise other losses, so only the end goes into the history.
-        history = history_table(
+        generations = 0 if self.ensemble else _ROUNDS
+        history = History.of(
             "main",
-            np.array([totals["generations"]]),
+            np.array([generations]),
             evaluations=np.array([evaluations]),
-            best_loss=record["archive/train_loss"][-1:],
-            best_complexity=record["archive/complexity"][-1:],
+            best_loss=record.archive.train_loss[-1:],
+            best_complexity=record.archive.complexity[-1:],
         )
-        return record | history | named("runs", totals)
+        return record.with_history(history, generations)
 
     def cost(self, dataset: Dataset) -> float:
         n_inputs, n_outputs = dataset.features.n_inputs, dataset.n_outputs
@@ -87,7 +95,3 @@ class Auto(Method, AutoSettings):
 
     def minimal(self) -> Self:
         return type(self)(name=self.name, effort=0.01)
-
-
-def _evaluations(results: list[Arrays]) -> int:
-    return sum(int(result["runs/evaluations"]) for result in results)

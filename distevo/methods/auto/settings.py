@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from distevo.methods.objective import Objective
+from distevo.training.objective import Objective
 
 _CELLS = 1_500_000
 """Rows times the work in a row that the search looks at, for an effort of 1."""

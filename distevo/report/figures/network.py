@@ -7,8 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from distevo.data.encoding import NO_ANCHOR, NUMERIC
+from distevo.data.encoding import MISSING, NUMERIC
 from distevo.data.table import Values
+from distevo.data.target import NO_ANCHOR
 from distevo.export.description import Description
 from distevo.report.figures.style import BLUE, HALF, RED, canvas, label
 
@@ -30,8 +31,8 @@ def draw(model: Description) -> tuple[Figure, str]:
     _link(axes, np.vstack([units, inputs]), np.vstack([units, outputs]), weights)
     _name(axes, inputs, [_input_name(model, model.inputs[index]) for index in shown], side=-1)
     _name(axes, outputs, _output_names(model), side=1)
-    for number, (place, is_product) in enumerate(zip(units, model.is_product, strict=True), 1):
-        axes.plot(*place, "s" if is_product else "o", markersize=20, color="k", mfc="w")
+    for number, (place, kind) in enumerate(zip(units, model.kinds, strict=True), 1):
+        axes.plot(*place, "o" if kind.is_bounded else "s", markersize=20, color="k", mfc="w")
         axes.annotate(f"h{number}", place, ha="center", va="center", size=8)
     axes.set(xlim=(-0.03, 1.03), ylim=(1, 0))
     axes.set_axis_off()
@@ -67,6 +68,8 @@ def _name(axes: Axes, places: Values, names: list[str], side: int) -> None:
 
 def _input_name(model: Description, entry: Any) -> str:
     names, levels = list(model.columns), list(model.columns.values())[entry.column]
+    if entry.level == MISSING:
+        return f"{names[entry.column]} is missing"
     if levels is not None and entry.level != NUMERIC:
         return f"{names[entry.column]} = {levels[entry.level]}"
     if entry.anchor == NO_ANCHOR:

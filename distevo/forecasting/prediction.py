@@ -6,27 +6,32 @@ import numpy as np
 import pandas as pd
 
 from distevo.data.table import Values
+from distevo.data.target import NO_ANCHOR
 from distevo.errors import InputError
 from distevo.forecasting.calendar import Steps
+from distevo.forecasting.recursion import DEFAULT_LEVEL, forecast, interval_ends, widths_at
 from distevo.forecasting.series import MAX_HORIZON, TARGET, Series
-from distevo.methods.forecasting import DEFAULT_LEVEL, Calibration, Corridor, bounds, forecast
 from distevo.network.model import Model
+from distevo.records.tables import ForecastBounds, Record
 
 log = logging.getLogger(__name__)
+
+FORECAST_TABLES = ("intervals", "corridor")
+"""What a forecast needs of a run's record, besides the model."""
 
 
 def forecast_table(
     model: Model,
     series: Series,
-    calibration: Calibration,
+    record: Record,
     horizon: int,
     level: float = DEFAULT_LEVEL,
 ) -> pd.DataFrame:
     """The `horizon` steps after the series' last value: `date` or `step`, `forecast`, `lower` and
     `upper`."""
-    width = calibration.widths_at(level)
-    forecasts = _ahead(model, series, horizon, calibration.corridor)[:, None]
-    lower, upper = bounds(forecasts, width, model)
+    width = widths_at(record.intervals, level)
+    forecasts = _ahead(model, series, horizon, _bounds_of(record))[:, None]
+    lower, upper = interval_ends(forecasts, width, model)
     if len(width) == 0:
         log.warning("There are no intervals, as the run held no rows out. Set `validation`.")
     calendar = series.calendar
@@ -36,18 +41,23 @@ def forecast_table(
     return pd.DataFrame({"step" if calendar.unit == "number" else "date": times} | columns)
 
 
-def predict_steps(model: Model, series: Series, steps: Steps, corridor: Corridor) -> Values:
+def predict_steps(model: Model, series: Series, steps: Steps, record: Record) -> Values:
     """Each step from the values before it, or NaN where those are too few. Steps after the last
     value are forecast from there."""
     predictions = np.full(series.variables.n_rows, np.nan)
     _check_usable(model, series)
     origins = np.arange(series.start + series.reach, series.end)
-    predictions[origins] = forecast(model, series, origins, 1, corridor)[0]
+    predictions[origins] = forecast(model, series, origins, 1, _bounds_of(record))[0]
     if beyond := len(predictions) - series.end:
-        predictions[series.end :] = _ahead(model, series, beyond, corridor)
+        predictions[series.end :] = _ahead(model, series, beyond, _bounds_of(record))
     if early := np.isnan(predictions[steps]).sum():
         log.warning("The earliest %d rows have too few values before them for a prediction.", early)
     return predictions[steps]
+
+
+def _bounds_of(record: Record) -> ForecastBounds:
+    assert record.corridor is not None
+    return record.corridor
 
 
 def variables_used(model: Model, series: Series) -> set[str]:
@@ -62,7 +72,8 @@ def _check_usable(model: Model, series: Series) -> None:
             f"{series.variables.names[TARGET]!r}. Give more of the series."
         )
     first = series.end - series.reach
-    if model.target and model.target.ratio and (latest := series.filled[TARGET, first:]).min() <= 0:
+    is_of_rates = model.target and model.target.ratio and model.target.anchor != NO_ANCHOR
+    if is_of_rates and (latest := series.filled[TARGET, first:]).min() <= 0:
         raise InputError(
             f"the model learnt growth rates, so it cannot go on from {latest.min():g}, at "
             f"{series.calendar.name(first + int(latest.argmin()))}. Correct the value, or train "
@@ -70,17 +81,18 @@ def _check_usable(model: Model, series: Series) -> None:
         )
 
 
-def _ahead(model: Model, series: Series, horizon: int, corridor: Corridor) -> Values:
+def _ahead(model: Model, series: Series, horizon: int, bounds: ForecastBounds) -> Values:
     if not 1 <= horizon <= MAX_HORIZON:
         raise InputError(f"the horizon is {horizon:,}. Give from 1 to {MAX_HORIZON:,} steps.")
     _check_usable(model, series)
     table, used = series.variables, variables_used(model, series)
     for variable in series.known:
-        future = np.append(table.values[variable, series.end :], np.nan)
-        if table.names[variable] in used and (given := int(np.isnan(future).argmax())) < horizon:
+        is_gap = np.isnan(table.values[variable, series.end :]) & (variable not in series.marks)
+        given = int(np.append(is_gap, True).argmax())
+        if table.names[variable] in used and given < horizon:
             raise InputError(
                 f"{table.names[variable]!r} is known in advance, but given for only {given:,} of "
                 f"the {horizon:,} steps ahead. Shorten the horizon, or give it in rows with no "
                 f"{table.names[TARGET]!r}, from {series.calendar.name(series.end + given)} on."
             )
-    return forecast(model, series, np.array([series.end]), horizon, corridor)[:, 0]
+    return forecast(model, series, np.array([series.end]), horizon, bounds)[:, 0]

@@ -1,0 +1,68 @@
+"""The distillation set: the teacher's soft targets, on real rows and on rows between them.
+
+These are nearly free of noise, so a search for structure cannot overfit as it does on labels.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from distevo.data import weighted
+from distevo.data.table import Table
+from distevo.methods.auto.space import SearchSpace
+from distevo.network.forward import forward
+from distevo.network.networks import Networks
+from distevo.network.tiled import TiledSet
+from distevo.training.training_set import TrainingSet
+
+_LEAST_ROWS = 1500
+"""Synthetic rows fill the set up to this many."""
+_NEIGHBOURS = 8
+"""A row's neighbour is the nearest of this many random rows."""
+_SWAPPED = 0.25
+_TRUST_IN_LABELS = 0.25
+"""The share of a real row's soft target that is its own label."""
+
+
+def _with_synthetic_rows(
+    space: SearchSpace, count: int, random: np.random.Generator
+) -> TrainingSet:
+    """The sample, and then rows that each start from one of it. Each is moved part of the way to a
+    neighbour, and some of its cells all the way. They are drawn by weight, and so weigh alike."""
+    real, target = space.sample, space.part.loss.target
+    table, values = real.table, real.table.values[:, real.rows]
+    points, pool = real.inputs()[:, space.log_view], weighted.resample(real.weights, len(real))
+    starts = np.resize(random.permutation(pool), count)
+    candidates = pool[random.integers(len(pool), size=(_NEIGHBOURS, count))]
+    distances = [np.square(points[each] - points[starts]).sum(axis=1) for each in candidates]
+    ends = candidates[np.argmin(distances, axis=0), np.arange(count)]
+    start, end = values[:, starts], values[:, ends]
+    is_numeric = np.array([levels is None for levels in table.levels])[:, None]
+    moved = np.where(
+        is_numeric & ~np.isnan(end), start + random.random(count) / 2 * (end - start), start
+    )
+    # In a regression, a swapped number would often be far off the data.
+    is_swapped = (random.random(start.shape) < _SWAPPED) & (~is_numeric | (target is None))
+    cells = np.ascontiguousarray(np.hstack([values, np.where(is_swapped, end, moved)]))
+    both, rows = Table(table.names, table.levels, cells), np.arange(cells.shape[1])
+    return replace(
+        real,
+        table=both,
+        rows=rows,
+        targets=np.r_[real.targets, real.targets[starts]],
+        weights=np.r_[real.weights, np.full(count, real.weights.sum() / space.effective_size)],
+        offsets=np.zeros(len(rows)) if target is None else target.offsets(both, rows),
+    )
+
+
+def distillation_set(
+    space: SearchSpace, teacher: Networks, random: np.random.Generator
+) -> TiledSet:
+    """It is laid out for the student's loss."""
+    count = max(0, round(min(_LEAST_ROWS, space.most_rows) - space.effective_size))
+    rows, loss = _with_synthetic_rows(space, count, random), space.part.loss
+    # The rows are shuffled, so that any tile is a fair sample.
+    rows = rows.take(random.permutation(len(rows)))
+    tiles, trust = rows.tiles(), np.where(rows.rows < len(space.sample), _TRUST_IN_LABELS, 0.0)
+    targets = loss.soft_targets(forward(teacher, tiles, len(rows)), rows, trust)
+    return loss.student.lay_out(replace(rows, targets=targets), tiles)
