@@ -23,7 +23,7 @@ def holds_counts(column: Column) -> bool:
         return is_count
     values, frequencies = np.unique(column.values[~np.isnan(column.values)], return_counts=True)
     # Counts thin out towards their largest value, while classes just end.
-    if frequencies[-1] > max(5, 0.03 * frequencies.sum()):
+    if frequencies[-1] > max(5 if len(values) > 3 else 2, 0.03 * frequencies.sum()):
         return False
     # Some counts start at 1, as the nights of a stay do.
     starts_at_one = values[0] == 1 and len(values) >= _LONG_TAIL
@@ -50,6 +50,9 @@ def _is_poisson(values: Values, frequencies: NDArray[np.intp]) -> bool:
         mixture *= densities @ (shares / (mixture @ densities))
     likelihood = frequencies @ np.log(mixture @ densities)
     deviance = 2 * (frequencies @ np.log(shares) - likelihood)
-    limit = chdtri(min(span, 3 * len(values)) - 2, _SIGNIFICANCE)
+    cells = min(span, 3 * len(values))
+    limit = chdtri(cells - 2, _SIGNIFICANCE)
     limit += _MISFIT_PER_ROW * rows * (len(values) >= _LONG_TAIL)
-    return bool(deviance < limit and likelihood > 2 - rows * np.log(span))
+    # Chance alone gains more over equal frequencies where there are more of them.
+    gain = likelihood + rows * np.log(span)
+    return bool(deviance < limit and gain > 2 + cells / 4)

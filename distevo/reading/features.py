@@ -53,8 +53,10 @@ def read_features(
 
 def later_values(column: Column, levels: Levels, is_kept: bool) -> NDArray[np.float64]:
     """A column of a later file, coded as in training. New categories are reported."""
-    # Release 0.1 did not record which kept columns were dates, so there the cells decide.
-    is_date = bool(column.trained and column.trained.is_date) or (is_kept and holds_dates(column))
+    if column.trained and column.trained.is_date is not None:
+        is_date = column.trained.is_date
+    else:  # Release 0.1 did not record which kept columns were dates, so the cells decide.
+        is_date = is_kept and holds_dates(column)
     values = cell_values(column, levels, is_date)
     if levels is not None and (unseen := column.tally(values == UNSEEN)):
         log.warning("%s: %s did not occur in training.", column.place, listing(unseen))

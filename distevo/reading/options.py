@@ -19,7 +19,8 @@ class ColumnFormat(BaseModel):
     """The greatest magnitude among percentages or currency amounts."""
     is_accounting: bool = False
     """Whether a dash is a zero."""
-    is_date: bool = False
+    is_date: bool | None = None
+    """It is recorded for every kept column, except by release 0.1."""
     day_first: bool | None = None
     pattern: str | None = None
     """The date pattern that an ARFF file declared."""

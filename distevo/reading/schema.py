@@ -26,7 +26,7 @@ from distevo.reading.kinds import (
 )
 from distevo.reading.layout import TARGET_NAMES, Known
 from distevo.reading.options import ColumnFormat, ReadOptions
-from distevo.reading.sheet import Kind, Sheet, is_empty
+from distevo.reading.sheet import Kind, Sheet, is_empty, match_names
 from distevo.reading.sources import load_sheet
 from distevo.reading.target import find_classes, labelled_rows
 from distevo.reading.timing import is_regular, time_columns
@@ -77,6 +77,9 @@ class Schema:
         names = [*self.features, self.target]
         numeric = [name for name in names if self.kinds[name] == "numeric"]
         formats = {name: self.columns[name].number_format for name in numeric}
+        kept = match_names(self.columns[self.target].options.keep, self.features).values()
+        for name in formats.keys() & (self.features if self.is_series else kept):
+            formats[name] = formats[name].model_copy(update={"is_date": False})
         for name in filter(None, [*self.features, self.time]):
             if self.kinds[name] == "date":
                 formats[name] = dates.date_format(self.columns[name])

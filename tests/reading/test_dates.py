@@ -70,6 +70,11 @@ def test_training_settles_the_order_of_day_and_month(predict, known, expected):
     assert predict(training, csv_of(day=["01/02/1970"]), keep="day")["day"] == [expected]
 
 
+def test_dates_are_refused_in_a_kept_column_that_held_numbers(predict):
+    with pytest.raises(InputError, match="'2024-01-31' is not a plain number"):
+        predict(csv_of(when=[45000, 45001]), csv_of(when=["2024-01-31"]), keep="when")
+
+
 def test_a_kept_date_is_never_swapped_to_fit(read):
     with pytest.raises(InputError, match="'01/13/1970' is not a date"):
         read(csv_of(day=["02/01/1970", "01/13/1970"]), keep="day", day_first=True)
