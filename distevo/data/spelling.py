@@ -52,14 +52,28 @@ _CURRENCY_CODES = (
 )
 _UNIT = (
     rf"%|(?:US|AU|CA|NZ|HK|MX|NT|[ACRS])?\$|[¢£¥฿\u20a0-\u20c0円元]|{_CURRENCY_CODES}"
-    r"|(?:[Kk]r|S?Fr|Rs|руб)\.?|zł|Kč|Ft|lei|TL|Rp|RM|[Ee]uros?"  # noqa: RUF001
+    r"|eur|usd|gbp|chf|(?:[Kk]r|S?Fr|Rs|руб)\.?|zł|Kč|Rp"  # noqa: RUF001
 )
-_SAME_CURRENCY = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹"}
-_SAME_CURRENCY |= {"Rs": "₹", "Fr": "CHF", "SFr": "CHF", "Kr": "kr", "BRL": "R$", "PLN": "zł"}
+_SUFFIX = rf"{_UNIT}|[Ee]uros?|Ft|lei|TL"  # Before a number they make a label, such as Euro 6.
+_SAME_CURRENCY = {
+    name: unit
+    for unit, names in {
+        "$": "USD usd US$",
+        "€": "EUR eur Euro Euros euro euros",
+        "£": "GBP gbp",
+        "¥": "JPY",
+        "₹": "INR Rs",
+        "CHF": "chf Fr SFr",
+        "kr": "Kr",
+        "R$": "BRL",
+        "zł": "PLN",
+    }.items()
+    for name in names.split()
+}
 _AMOUNT = re.compile(
     rf"(?P<sign>[-+(]?) ?(?P<prefix>{_UNIT})? ?(?P<inner_sign>[-+(]?) ?"
     r"(?:(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?)(?P<no_cents>[.,]--?)?|-)"
-    rf" ?(?P<inner_end>[-)]?) ?(?P<suffix>{_UNIT})? ?(?P<end>[-)]?)"
+    rf" ?(?P<inner_end>[-)]?) ?(?P<suffix>{_SUFFIX})? ?(?P<end>[-)]?)"
 )
 _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
 _TO_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}

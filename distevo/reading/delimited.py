@@ -12,7 +12,7 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from distevo.data.limits import check_size
-from distevo.data.spelling import BLANKS, NA_WORDS, amount, fold_name, readings, tidy
+from distevo.data.spelling import BLANKS, NA_WORDS, NO_NUMBER, amount, fold_name, tidy
 from distevo.errors import InputError
 from distevo.reading.layout import (
     TARGET_NAMES,
@@ -98,6 +98,8 @@ def _rows(source: str, lines: Iterable[str], delimiter: str) -> Iterator[Row]:
 
 def _find_delimiter(source: str, lines: list[str]) -> str:
     """The delimiter that cuts most lines into the same number of cells."""
+    if _is_one_column(lines):
+        return ";"  # No line has one, so each stays whole.
     widths, regular = {}, {}
     for delimiter in _DELIMITERS + " ":
         rows: list[Row] = []
@@ -112,9 +114,25 @@ def _find_delimiter(source: str, lines: list[str]) -> str:
         not regular[best]
         # Tabs that align columns come in uneven runs.
         or (best == "\t" and widths[" "] == widths[best] and regular[" "] > regular[best])
-        or (best == "," and all("," in readings(token) for token in tokens if "," in token))
+        or (best == "," and all(_has_decimal_comma(token) for token in tokens if "," in token))
     )
     return " " if spaced and regular[" "] else best if regular[best] else ","
+
+
+def _has_decimal_comma(token: str) -> bool:
+    return bool((found := amount(token)) and "," in found.values)
+
+
+def _is_one_column(lines: list[str]) -> bool:
+    """Whether each line below a name is one number such as 2,5 or 12 %, which needs no quotes."""
+    name, *cells = [line.strip() for line in lines if line.strip()] or [""]
+    cells = [cell for cell in cells if cell.lower() not in NO_NUMBER]
+    if not cells or set(name) & set(_DELIMITERS) or any("\t" in cell for cell in cells):
+        return False
+    numbers = (amount(tidy(cell)) for cell in cells)
+    return all(
+        each and (each.unit or " " not in cell) for each, cell in zip(numbers, cells, strict=True)
+    )
 
 
 def _spaced_quotes(text: str, delimiter: str) -> bool:

@@ -41,6 +41,14 @@ def test_amounts_are_targets_and_no_identifiers(read):
     assert (data.features.values[0, 6], data.labels[:2].tolist()) == (0.07, [101, 102])
 
 
+@pytest.mark.parametrize(
+    ("form", "second"), [("{},5", 2.5), ("{},5 %", 0.025), ("CHF {}", 2), ("${},000.00", 2000)]
+)
+def test_a_file_of_one_column_needs_no_quotes(read, form, second):
+    data = read("net sales\n" + "".join(form.format(n % 9 + 1) + "\n" for n in range(40)))
+    assert (data.target, data.series.variables.values[0, 1]) == ("net sales", second)
+
+
 def test_a_first_row_of_amounts_is_data_but_percentiles_are_names(read):
     assert cells(read("$5,10%,a\n$6,20%,b\n").features) == {"x1": [5, 6], "x2": [0.1, 0.2]}
     assert read("5%,95%,y\n1,2,a\n3,4,b\n").features.names == ("5%", "95%")
@@ -52,7 +60,9 @@ def test_amounts_show_the_decimal_mark_of_plain_numbers(read, predict):
     assert predict(text, "n;price\n2.500;1.200 €\n") == {"n": [2500], "price": [1200]}
 
 
-@pytest.mark.parametrize("column", [["$0-$10", "$10-$20"], ["EUR001", "EUR002"], ["(1)", "(2)"]])
+@pytest.mark.parametrize(
+    "column", [["$0-$10", "$10-$20"], ["EUR001", "EUR002"], ["(1)", "(2)"], ["Euro 5", "Euro 6"]]
+)
 def test_labels_that_resemble_amounts_are_categories(read, column):
     assert cells(read(csv_of(a=column)).features)["a"] == column
 

@@ -49,6 +49,11 @@ def test_a_leading_zero_is_found_far_down_a_file(read, last):
     assert data.features.levels[1] == ("01234", "10115", "20095")
 
 
+def test_a_later_file_may_have_lost_its_zeros(predict):
+    training = csv_of(area=["01234", "98765", "007", "07"] * 2)
+    assert predict(training, csv_of(area=[1234, 98765, 7]))["area"] == ["01234", "98765", -1]
+
+
 def test_padded_targets_and_steps(read):
     assert read(csv_of(classes=["01", "1", "02"] * 2)).classes == ("01", "1", "02")
     rows = "".join(f"{n:03},{n * 37 % 101:04}\n" for n in range(1, 41))
