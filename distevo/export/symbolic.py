@@ -9,13 +9,14 @@ import sympy
 from sympy.core.symbol import Str
 
 from distevo.data.categories import loose_key, loose_keys
-from distevo.data.spelling import tidy
+from distevo.data.spelling import BLANKS, NA_WORDS, tidy
 from distevo.export.description import Description
 from distevo.export.program import Call, Expression, Sum, program_of
 
 _DIGITS = 17
 """With SymPy's usual 15, `lambdify` would not write every float64 exactly."""
 _GREATEST_SCORE = 700.0
+_MISSING_WORDS = BLANKS | NA_WORDS
 
 
 class Category(Str):
@@ -29,8 +30,11 @@ class Category(Str):
     _numpycode = _mpmathcode = _sympystr = _pythoncode
 
 
-def _is_missing(value: Any) -> bool:
-    return value is None or value != value or (isinstance(value, str) and not tidy(value))
+def _is_missing(value: Any, *kept: str) -> bool:
+    """`kept` are the words for a missing cell that are categories of this column."""
+    if isinstance(value, str):
+        return tidy(value) in _MISSING_WORDS and tidy(value) not in kept
+    return value is None or value != value
 
 
 def _known(value: Any) -> Any:
@@ -48,17 +52,16 @@ class Equals(sympy.Function):
     key = staticmethod(loose_key)
 
     @classmethod
-    def eval(cls, value: Any, category: Category) -> Any:
+    def eval(cls, value: Any, *categories: Category) -> Any:
         if (cell := _known(value)) is None:
             return None
-        return (
-            sympy.nan if _is_missing(cell) else sympy.Integer(int(cls._imp_(cell, category.name)))
-        )
+        result = float(cls._imp_(cell, *(each.name for each in categories)))
+        return sympy.nan if np.isnan(result) else sympy.Integer(result)
 
     @classmethod
-    def _imp_(cls, value: Any, category: str) -> Any:
+    def _imp_(cls, value: Any, category: str, *kept: str) -> Any:
         def compare(cell: Any) -> float:
-            return np.nan if _is_missing(cell) else cls.key(str(cell)) == cls.key(category)
+            return np.nan if _is_missing(cell, *kept) else cls.key(str(cell)) == cls.key(category)
 
         return np.vectorize(compare, [float])(np.asarray(value, object))
 
@@ -73,15 +76,19 @@ class IsMissing(sympy.Function):
     """1 if a value is missing, and else 0."""
 
     @classmethod
-    def eval(cls, value: Any) -> Any:
-        return None if (cell := _known(value)) is None else sympy.Integer(int(_is_missing(cell)))
+    def eval(cls, value: Any, *kept: Category) -> Any:
+        if (cell := _known(value)) is None:
+            return None
+        return sympy.Integer(int(_is_missing(cell, *(each.name for each in kept))))
 
     def fdiff(self, argindex: int = 1) -> Any:
         return sympy.Integer(0)
 
     @staticmethod
-    def _imp_(value: Any) -> Any:
-        return np.vectorize(_is_missing, [float])(np.asarray(value, object))
+    def _imp_(value: Any, *kept: str) -> Any:
+        return np.vectorize(lambda cell: _is_missing(cell, *kept), [float])(
+            np.asarray(value, object)
+        )
 
 
 class Fill(sympy.Function):
@@ -182,6 +189,10 @@ def expressions(model: Description, guards: bool) -> Any:
     values = dict(zip(program.cells, map(sympy.Symbol, model.columns), strict=True))
     functions = _FUNCTIONS | (_GUARDED if guards else _UNGUARDED)
 
+    def kept(cell: str) -> list[Category]:
+        levels = model.columns[values[cell].name] or ()
+        return [Category(level) for level in levels if level in _MISSING_WORDS]
+
     def convert(expression: Expression) -> Any:
         match expression:
             case Sum(bias, terms):
@@ -189,7 +200,9 @@ def expressions(model: Description, guards: bool) -> Any:
             case Call("equals", (str(cell), float(position))):
                 levels = model.columns[values[cell].name] or ()
                 equals = EqualsExactly if loose_keys(levels)[int(position)] is None else Equals
-                return equals(values[cell], Category(levels[int(position)]))
+                return equals(values[cell], Category(levels[int(position)]), *kept(cell))
+            case Call("is_missing", (str(cell),)):
+                return IsMissing(values[cell], *kept(cell))
             case Call(function, arguments):
                 return functions[function](*map(convert, arguments))
             case str():

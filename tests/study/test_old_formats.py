@@ -50,3 +50,25 @@ def test_a_fresh_process_reads_it(moved):
     printed = launch("predict", moved / "results.h5", moved / "synthetic.csv", "--run", 0).stdout
     stored = distevo.load(moved / "results.h5").predictions(0)
     assert list(np.array(printed.split()[1:])[stored.index]) == list(stored["predicted"])
+
+
+def test_rows_that_are_clipped_and_filled_get_what_they_got(moved):
+    study, expected = distevo.load(moved / "results.h5"), pd.read_csv(moved / "odd-predictions.csv")
+    for run, predictions in expected.items():
+        found = study.predict(moved / "odd.csv", int(run)).iloc[:, -1]
+        np.testing.assert_allclose(found, predictions, rtol=1e-12)
+
+
+@pytest.fixture
+def first(tmp_path):
+    return shutil.copytree(Path(__file__).with_name("version-1"), tmp_path / "moved")
+
+
+def test_a_method_whose_algorithm_has_changed_is_not_resumed(first):
+    job, stored = first / "job.toml", (first / "results.h5").read_bytes()
+    job.write_text("repeats = 2\n" + job.read_text())
+    with pytest.raises(
+        distevo.InputError, match="'auto' on 'classes', whose algorithm has changed"
+    ):
+        distevo.run(job, first / "results.h5")
+    assert (first / "results.h5").read_bytes() == stored

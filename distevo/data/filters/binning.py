@@ -38,6 +38,9 @@ def discretise(table: Table, labels: NDArray[np.int32], rows: NDArray[np.integer
     columns = []
     for column, levels in zip(table.values, table.levels, strict=True):
         values = column[rows]
+        # The blanks of a column with one value, such as a tick box, are its other value.
+        if np.fmin.reduce(values) == np.fmax.reduce(values):
+            values = np.isnan(values) * 1.0
         codes = (
             _number_bins(values, class_of, len(classes), xlogx)
             if levels is None
