@@ -98,4 +98,4 @@ reads_data = partial(_taking, list(_OPTIONS))
 reads_later_data = partial(
     _taking, ["missing", "header", "delimiter", "decimal", "day_first", "encoding", "sheet"]
 )
-"""For a file whose columns have their roles from training, but which may be saved otherwise."""
+"""A later file has the roles of its columns from training, but may be saved in another way."""

@@ -33,8 +33,6 @@ TWO_WAY_NUMBER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 """1.234 and 1,234: a little over one, or over a thousand."""
 
 PERCENT = "%"
-TRUTH_VALUES = {"true": 1.0, "false": 0.0}
-"""In lower case. A column that was numeric in training accepts them."""
 
 _INDIAN = r"[1-9]\d?(,\d\d)+,\d{3}"
 _NUMBER = {
@@ -128,7 +126,7 @@ def amount(cell: str) -> Amount | None:
         return None
     names = (name.removesuffix(".") for name in parts.group("prefix", "suffix") if name)
     units = [_SAME_CURRENCY.get(name, name) for name in names]
-    if len(units) == 2 and not (units[0] == "$" and units[1] != PERCENT):  # but $5 CAD has one
+    if len(units) == 2 and not (units[0] == "$" and units[1] != PERCENT):  # $5 CAD has one unit.
         return None
     unit, digits = units[-1] if units else "", parts["digits"]
     signs = "".join(parts.group("sign", "inner_sign", "inner_end", "end"))

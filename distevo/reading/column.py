@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from distevo.data.categories import BOOLEANS
 from distevo.data.spelling import (
     BLANKS,
     NA_WORDS,
     NO_NUMBER,
     PERCENT,
-    TRUTH_VALUES,
     Amount,
     amount,
     decimal_mark,
@@ -41,7 +41,7 @@ class Column:
     name: str
     options: ReadOptions
     trained: ColumnFormat | None = None
-    """In a later file, what training recorded. It is `None` in the training file."""
+    """What training recorded, if this is a later file. It is `None` in the training file."""
 
     @property
     def place(self) -> str:
@@ -198,7 +198,7 @@ class Column:
 
     @cached_property
     def _units(self) -> list[str]:
-        """In order of appearance."""
+        """The percent sign and currencies of its cells, in order of appearance."""
         return list(dict.fromkeys(each.unit for each in self._amounts.values() if each.unit))
 
     def _refuse(self, is_faulty: Callable[[Amount], object], problem: str) -> None:
@@ -265,8 +265,8 @@ class Column:
             return parsed.value(self._decimal)
         if self._is_no_number(word):
             return np.nan
-        if self.trained and word.lower() in TRUTH_VALUES:
-            return TRUTH_VALUES[word.lower()]
+        if self.trained and word.lower() in BOOLEANS:
+            return float(BOOLEANS[word.lower()])
         return float(word) if _INFINITY.fullmatch(word) else None
 
     @cached_property

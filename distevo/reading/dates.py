@@ -175,7 +175,7 @@ def _iso_dates(texts: list[str]) -> Dates | None:
     """The dates at pandas' speed, if all are in ISO 8601 with one offset from UTC."""
     import pandas as pd
 
-    if not all(text[:4].isdigit() for text in texts):  # pandas would accept "today"
+    if not all(text[:4].isdigit() for text in texts):  # Otherwise pandas would accept "today".
         return None
     try:
         moments = pd.to_datetime(texts, format="ISO8601")

@@ -103,7 +103,7 @@ def _find_delimiter(source: str, lines: list[str]) -> str:
     widths, regular = {}, {}
     for delimiter in _DELIMITERS + " ":
         rows: list[Row] = []
-        with suppress(InputError):  # a wrong delimiter, or the end of the sample, breaks quotes
+        with suppress(InputError):  # A wrong delimiter or the sample's end can break quotes.
             rows.extend(_rows(source, lines, delimiter))
         width = widths[delimiter] = usual_width(rows) if rows else 0
         regular[delimiter] = sum(len(row.cells) == width > 1 for row in rows)
@@ -136,7 +136,8 @@ def _is_one_column(lines: list[str]) -> bool:
 
 
 def _spaced_quotes(text: str, delimiter: str) -> bool:
-    spaced = re.compile(rf' (?<=[{re.escape(delimiter)}\n] ) *"')  # a literal first is fast to find
+    # A pattern that starts with a literal is fast to find.
+    spaced = re.compile(rf' (?<=[{re.escape(delimiter)}\n] ) *"')
     return '"' in text and " " in text and bool(spaced.search(text))
 
 
@@ -165,7 +166,8 @@ def _has_leading_zero(utf8: bytes, delimiter: str) -> bool:
     for start in range(0, len(content), _SCAN_BYTES):
         block = content[start : start + _SCAN_BYTES + 2]
         before, first, second = block[:-2], block[1:-1], block[2:]
-        starts_cell = (before == ord(delimiter)) | (before <= ord('"'))  # or a space or line end
+        # Line ends, tabs and spaces all come before the quote in ASCII.
+        starts_cell = (before == ord(delimiter)) | (before <= ord('"'))
         if (starts_cell & (first == ord("0")) & (second - ord("0") < 10)).any():
             return True
     return False

@@ -42,7 +42,7 @@ class Layout:
     names: list[str] | None
     width: int
     first_line: int
-    """Of the header or, without one, of the data."""
+    """The line of the header or, without one, the first line of the data."""
 
     def holds_data(self, line: int) -> bool:
         return line >= self.first_line + (self.names is not None)

@@ -58,7 +58,7 @@ class ReadOptions(SeriesOptions):
     sheet: str | None = None
 
     formats: dict[str, ColumnFormat] = {}  # noqa: RUF012, as pydantic copies it
-    """By column. Training records these for later files, and does not read them."""
+    """Training records the format of each column for later files, and ignores any given."""
 
     @property
     def column_names(self) -> list[str]:

@@ -26,6 +26,7 @@ from distevo.reading.kinds import (
 )
 from distevo.reading.layout import TARGET_NAMES, Known
 from distevo.reading.options import ColumnFormat, ReadOptions
+from distevo.reading.roles import Roles
 from distevo.reading.sheet import Kind, Sheet, is_empty, match_names
 from distevo.reading.sources import load_sheet
 from distevo.reading.target import find_classes, labelled_rows
@@ -38,14 +39,6 @@ Levels = tuple[str, ...] | None
 
 _TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 _ASKED_FOR = ("listed under drop", "not under inputs", "group", "time", "weight")
-_ROLES = ("group", "time", "weight", "exposure")
-_CONFLICTS = [
-    ("drop", "keep"),
-    ("nominal", "numeric"),
-    *(("weight", other) for other in ("keep", "nominal", "group")),
-    *(("exposure", other) for other in ("drop", "nominal", "group")),
-]
-_LISTS = ("drop", "keep", "nominal", "numeric", "inputs", "known")
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,36 +99,21 @@ def cell_values(column: Column, levels: Levels, is_date: bool = False) -> NDArra
 def infer_schema(source: str | Path, options: ReadOptions) -> Schema:
     sheet, positions = _load(source, options)
     columns = {name: Column(sheet, name, options) for name in sheet.cells}
-    roles = {role: sheet.find(name, role) for role in _ROLES if (name := getattr(options, role))}
-    listed = {key: {sheet.find(n, key) for n in getattr(options, key) or ()} for key in _LISTS}
-    keep, nominal = listed["keep"] | listed["inputs"] | listed["known"], listed["nominal"]
-    _refuse_conflicts(sheet, roles, listed | {"keep": keep})
+    roles = Roles.of(sheet, options)
+    keep, nominal, exposure = roles.under("keep"), roles.under("nominal"), roles.one("exposure")
     _refuse_totals(next(iter(columns.values())), nominal)
 
-    kinds: dict[str, Kind] = dict.fromkeys(nominal, "nominal")
-    measures = {roles[role] for role in roles.keys() & {"weight", "exposure"}}
-    kinds |= dict.fromkeys(listed["numeric"] | measures, "numeric")
-    kinds |= {name: find_kind(columns[name], name in keep) for name in columns if name not in kinds}
-    given = {name: role for role, name in roles.items()}
-    given |= dict.fromkeys(listed["drop"], "listed under drop")
-    reasons = {name: given.get(name) for name in columns}
-    for name in columns.keys() - given.keys() - keep - nominal - listed["numeric"]:
-        reasons[name] = reason_to_ignore(columns[name], kinds[name])
-    time, exposure = roles.get("time"), roles.get("exposure")
-    times = [time] if time else time_columns(columns, reasons)
-    usable = [
-        name
-        for name, reason in reasons.items()
-        if not (options.asks_for_series and name in times)
-        and (not reason or (reason == "identifier" and is_padded_measurement(columns[name])))
-    ]
-    target = _choose_target(sheet, options, usable)
-    if target in given:
-        option = "drop" if target in listed["drop"] else given[target]
+    given = roles.kinds
+    kinds = {name: given.get(name) or find_kind(columns[name], name in keep) for name in columns}
+    reasons = _reasons_to_ignore(columns, kinds, roles)
+    times = [time] if (time := roles.one("time")) else time_columns(columns, reasons)
+    target = _choose_target(sheet, options, _usable(columns, reasons, times))
+    if option := roles.excluded.get(target):
         raise InputError(f"{source}: {target!r} is the target, so take it from `{option}`.")
     if target not in nominal and _is_padded_quantity(columns[target]):
         kinds[target] = "numeric"
-    reasons |= {n: "another output" for n in sheet.targets if n not in keep and n not in measures}
+    outputs = set(sheet.targets) - roles.under("keep", "weight", "exposure")
+    reasons |= dict.fromkeys(outputs, "another output")
     del reasons[target]
 
     times = [name for name in times if name != target]
@@ -148,37 +126,39 @@ def infer_schema(source: str | Path, options: ReadOptions) -> Schema:
 
     classes = None if is_series else _classes(columns[target], kinds[target], target in nominal)
     labels = cell_values(columns[target], classes)
+    labelled = ~np.isnan(labels) if is_series else labelled_rows(columns[target], labels)
     features = {
         name: _levels(columns[name], name in nominal) if kinds[name] == "nominal" else None
         for name, reason in reasons.items()
         if not reason
-    }
-    return Schema(
-        columns,
-        kinds,
-        target,
-        classes,
-        roles.get("group"),
-        roles.get("weight"),
-        exposure,
-        features | ({exposure: None} if exposure else {}),
-        ignored,
-        ~np.isnan(labels) if is_series else labelled_rows(columns[target], labels),
-        positions,
-        is_series,
-        time,
-    )
+    } | ({exposure: None} if exposure else {})
+    named = target, classes, roles.one("group"), roles.one("weight"), exposure
+    return Schema(columns, kinds, *named, features, ignored, labelled, positions, is_series, time)
 
 
-def _refuse_conflicts(
-    sheet: Sheet, roles: Mapping[str, str], lists: Mapping[str, set[str]]
-) -> None:
-    named = {**lists, **{role: {name} for role, name in roles.items()}}
-    for first, second in _CONFLICTS:
-        if both := sorted(named.get(first, set()) & named.get(second, set())):
-            raise InputError(
-                f"{sheet.source}: {listing(both)} is under `{first}` and `{second}`. Pick one."
-            )
+def _reasons_to_ignore(
+    columns: Mapping[str, Column], kinds: Mapping[str, Kind], roles: Roles
+) -> dict[str, str | None]:
+    excluded, wanted = roles.excluded, roles.under("keep", "nominal", "numeric")
+    reasons: dict[str, str | None] = dict.fromkeys(columns)
+    for name, column in columns.items():
+        if option := excluded.get(name):
+            reasons[name] = "listed under drop" if option == "drop" else option
+        elif name not in wanted:
+            reasons[name] = reason_to_ignore(column, kinds[name])
+    return reasons
+
+
+def _usable(
+    columns: Mapping[str, Column], reasons: Mapping[str, str | None], times: list[str]
+) -> list[str]:
+    """The columns that can be the target if none is named."""
+    return [
+        name
+        for name, reason in reasons.items()
+        if not (name in times and columns[name].options.asks_for_series)
+        and (not reason or (reason == "identifier" and is_padded_measurement(columns[name])))
+    ]
 
 
 def _levels(column: Column, as_spelt: bool) -> tuple[str, ...]:

@@ -67,7 +67,7 @@ def _from_arrow(source: str, table: pa.Table, targets: Sequence[str] = ()) -> Sh
             continue
         try:
             cells[name] = column.cast(pa.string())
-        except pa.ArrowException:  # lists, structures and raw bytes
+        except pa.ArrowException:  # Lists, structures and raw bytes have no text.
             cells[name] = pa.chunked_array([pa.nulls(len(column), pa.string())])
             unused.add(name)
         if pa.types.is_dictionary(column.type):

@@ -141,7 +141,7 @@ class _Model:
         else:
             past = pd.DataFrame({"label": series.filled[0, : series.end]}, range(1 - series.end, 1))
         note = f"The shading is the {DEFAULT_LEVEL:.0%} interval."
-        with suppress(InputError):  # inputs that are known in advance may not reach so far
+        with suppress(InputError):  # Inputs that are known in advance may not reach so far.
             ahead = study.forecast(series.horizon, run=run)
         note += " The data lack the inputs for a forecast beyond their end." * (ahead is None)
         figure = models.forecast(

@@ -26,7 +26,7 @@ STYLE: Any = {
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "figure.constrained_layout.w_pad": 0.1,  # a viewer's font may be wider
+    "figure.constrained_layout.w_pad": 0.1,  # A viewer's font may be wider.
     "legend.frameon": False,
     "legend.fontsize": 8,
     "lines.markersize": 4.5,

@@ -82,7 +82,7 @@ def timeline(slices: pd.DataFrame, styles: Styles) -> Figure:
         y = own["worker"].map(rows).to_numpy()[:, None] + [-0.4, 0.4, 0.4, -0.4]
         bars = PolyCollection(list(np.dstack([x, y])), facecolor=styles[method]["color"])
         bars.set(edgecolor="white", linewidth=0 if is_crowded else 0.3, rasterized=is_crowded)
-        bars.set_snap(False)  # or a task shorter than a pixel would vanish
+        bars.set_snap(False)  # Otherwise a task shorter than a pixel would vanish.
         handles[method] = axes.add_collection(bars, autolim=False)
     axes.set_yticks(*thinned(workers, 24))
     axes.set(xlim=(0, slices["end"].max()), ylim=(len(workers) - 0.5, -0.5))
