@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-import numpy as np
-
 from distevo.data import weighted
 from distevo.data.filters import FilterName, select_columns
 from distevo.errors import InputError
@@ -55,4 +53,4 @@ class Tseafs(Tsea):
 
     def run_tasks(self, run: Run) -> Steps[Record]:
         selected = yield from alone(Select(self.filter, run.split))
-        return (yield from self.run_tasks_on(run, selected.column.astype(np.intp)))
+        return (yield from self.run_tasks_on(run, selected.column))
