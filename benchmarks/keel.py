@@ -23,8 +23,9 @@ from benchmarks.tables import markdown
 from distevo.methods.base import Run
 from distevo.methods.ea import EA
 from distevo.reading import ReadOptions, read_dataset
-from distevo.runtime.rehearsal import rehearse, run_in_memory
+from distevo.runtime.memory import run_in_memory
 from distevo.runtime.scheduler import Graph
+from distevo.runtime.warmup import warm_up
 from distevo.training.splits import Split, Splitting
 
 # neu, gen, and the most mean training loss that counts as no worse than KEEL's: its mean on
@@ -121,7 +122,7 @@ def measure(name, arguments):
     dataset = read_dataset(arguments.data_dir / f"{name}.csv", ReadOptions(target="class"))
     plain = EA(name="ea", neu=neu, gen=gen, stall=0, **dict(arguments.set))
     refined = plain.changed(**REFINED)
-    rehearse([refined.minimal()])
+    warm_up([refined.minimal()])
     rows = []
     for repeat in range(arguments.splits):  # by turns, so that all see the same load
         split, row = Split(Splitting(), arguments.seed, repeat), {"limit": limit}

@@ -16,11 +16,11 @@ from typing import Any
 
 import distevo
 from distevo.runtime import mpi
-from distevo.runtime.crew import Muster, launch
+from distevo.runtime.launch import OpenPool, launch
 from distevo.store.files import parts_folder
-from distevo.study.conduct import Progress, conduct
 from distevo.study.design import read_design
 from distevo.study.job import parse_job
+from distevo.study.master import Progress, run_study
 from tests.runtime.faults import around_slices
 
 TINY = {"name": "ea", "population": 10, "gen": 5, "neu": 2}
@@ -72,11 +72,11 @@ def main() -> None:
     if not options.compute:
         repeat_first_result()
 
-    def master(muster: Muster) -> None:
+    def master(open_pool: OpenPool) -> None:
         job = {"repeats": options.tasks, "data": [{"path": "sklearn:iris"}], "method": [TINY]}
         with tempfile.TemporaryDirectory() as folder:
             gauge = Gauge(output := Path(folder, "out.h5"))
-            conduct(read_design(parse_job(job, [])), output, muster, stop, gauge)
+            run_study(read_design(parse_job(job, [])), output, open_pool, stop, gauge)
             gauge.report("with final merge", options.tasks)
             n_stored = len(distevo.load(output).runs)
             print(f"{n_stored:,} runs stored, {output.stat().st_size / n_stored:,.0f} bytes each")

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.keel import time_distevo
 from distevo.methods.pareto import ParetoEs
 from distevo.reading import ReadOptions, read_dataset
-from distevo.runtime.rehearsal import rehearse
+from distevo.runtime.warmup import warm_up
 from distevo.training.splits import Split, Splitting
 
 
@@ -37,7 +37,7 @@ def main():
     dataset = read_dataset(Path(sys.argv[1], "santafe-laser.csv"), ReadOptions(lags=40))
     split = Split(Splitting(test_size=9093, validation_rows="random"), seed=0)
     method = ParetoEs(name="pareto-es", complexity="squared-weights")
-    rehearse([method.minimal()])
+    warm_up([method.minimal()])
     seconds, record = time_distevo(dataset, split, method)
     ours = record["runs/evaluations"] / seconds
 

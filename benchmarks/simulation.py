@@ -35,17 +35,17 @@ from distevo.data.table import Table
 from distevo.methods.tsea import FirstStage
 from distevo.reading import ReadOptions
 from distevo.runtime import mpi
-from distevo.runtime.crew import Muster, launch
 from distevo.runtime.dispatch import dispatch
-from distevo.runtime.rehearsal import MemoryLedger
+from distevo.runtime.launch import OpenPool, launch
 from distevo.runtime.scheduler import Graph, Scheduler, Ticket
+from distevo.runtime.warmup import MemoryLedger
 from distevo.runtime.worker import Report, Status
 from distevo.store.format import RUNS, TABLES
 from distevo.store.reader import Reader
 from distevo.store.writer import Writer
-from distevo.study.conduct import Books, Progress, graphs_in_order
 from distevo.study.design import Design
 from distevo.study.job import Job, Source, make_method
+from distevo.study.master import Books, Progress, graphs_in_order
 from distevo.training.dataset import Dataset
 from distevo.training.splits import Splitting
 from tests.launching import command
@@ -133,7 +133,7 @@ class Transport(NamedTuple):
         return beyond * float(np.interp(n_bytes, PROBE_BYTES, self.seconds))
 
 
-def probe_transport(muster: Muster) -> None:
+def probe_transport(open_pool: OpenPool) -> None:
     """Print half the master's CPU time for a round trip of each size."""
     dataset = stand_in({"digest": "", "columns": ["x"], "levels": [None], "classes": "ab"}, 2)
 
@@ -147,7 +147,7 @@ def probe_transport(muster: Muster) -> None:
         dispatch(Scheduler(graphs, MemoryLedger()), crew.slots, threading.Event(), lambda: None)
         return (time.process_time() - start) / n_trips
 
-    with muster([]) as crew:
+    with open_pool([]) as crew:
         # The least of many batches, as a master that waits for a busy core spins meanwhile.
         rounds = [[each(n_bytes, 4) / 2 for n_bytes in PROBE_BYTES] for _ in range(100)]
     print(json.dumps(np.min(rounds, axis=0).tolist()))

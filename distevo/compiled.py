@@ -2,35 +2,94 @@
 
 import contextlib
 import hashlib
+import logging
+import os
+import re
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+import llvmlite.binding
 import numba
+from numba.core import caching, codegen
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _compiler: Any = partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
 
+_USES_DECORATOR = re.compile(rb"^ *@(kernel|step|inline|view)\b", re.MULTILINE)
+_IMPORT = re.compile(rb"^from distevo\.?([\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 
-def _digest_of_compiled_sources() -> str:
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    compiled = (text for text in sources if b"distevo.compiled" in text or b"import numba" in text)
-    return hashlib.sha256(b"".join(compiled)).hexdigest()[:12]
+_log = logging.getLogger(__name__)
 
 
-_SOURCES = _digest_of_compiled_sources()
+def target_cpu() -> str:
+    """The CPU that Numba compiles for, which is this one unless Numba's variables name another."""
+    config: Any = numba.config
+    name = config.CPU_NAME or llvmlite.binding.get_host_cpu_name()
+    if config.CPU_FEATURES:
+        return f"{name} {config.CPU_FEATURES}"
+    return f"{name} without AVX" if os.environ.get("NUMBA_ENABLE_AVX") == "0" else name
+
+
+def compiled_sources(package: Path = Path(__file__).parent) -> dict[Path, bytes]:
+    """The modules with compiled functions and all that they import, as constants are built in."""
+    sources = {path: path.read_bytes() for path in package.rglob("*.py")}
+    found: set[Path] = set()
+    waiting = [path for path, text in sources.items() if _USES_DECORATOR.search(text)]
+    while waiting:
+        if (path := waiting.pop()) in sources and path not in found:
+            found.add(path)
+            for module, names in _IMPORT.findall(sources[path]):
+                place = package.joinpath(*module.decode().split("."))
+                waiting += [place.with_suffix(".py"), place / "__init__.py"]
+                waiting += [place / f"{name}.py" for name in re.findall(r"\w+", names.decode())]
+    return {path: sources[path] for path in sorted(found)}
+
+
+@cache
+def _cache_digest() -> str:
+    # Numba notices an edit to a function's own file, but not to the files of those that it calls.
+    # It also numbers its files without a lock, so two CPU types could load each other's code.
+    cpu = f"{target_cpu()} {codegen.get_host_cpu_features()}".encode()
+    return hashlib.sha256(b"".join([cpu, *compiled_sources().values()])).hexdigest()[:12]
+
+
+class _Cache(caching.FunctionCache):
+    """A cache that is full, damaged or unreadable costs a compilation, and never the run."""
+
+    has_warned = False
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            loaded = super().load_overload(sig, target_context)
+        except Exception:
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+        # Two processes that save different signatures at once can take the same file name.
+        return loaded if loaded is not None and loaded.signature.args == tuple(sig) else None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        try:
+            super().save_overload(sig, data)
+        except Exception as error:
+            if not _Cache.has_warned:
+                _Cache.has_warned = True
+                _log.warning(
+                    "Cannot save compiled code in %s (%s), so it will be compiled again next time. "
+                    "Set NUMBA_CACHE_DIR to a folder with room.",
+                    *(self.cache_path, error),
+                )
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    # Numba notices an edit to the function's own file, but not to the files of those it calls.
-    # The cache is filed under the qualified name, so the digest retires stale machine code.
-    function.__qualname__ += f"_{_SOURCES}"
+    function.__qualname__ += f"_{_cache_digest()}"  # The cache's files are named after this.
     dispatcher = _compiler()(function)
-    with contextlib.suppress(RuntimeError):  # nowhere to write: compile in every process
-        dispatcher.enable_caching()
+    with contextlib.suppress(RuntimeError):  # With nowhere to write, every process compiles.
+        dispatcher._cache = _Cache(function)
     return dispatcher
 
 

@@ -5,10 +5,10 @@ from typing import Literal, get_args, get_origin
 
 from distevo.methods.base import Method
 from distevo.methods.catalogue import METHODS
-from distevo.runtime.rehearsal import rehearse
+from distevo.runtime.warmup import warm_up
 
 
-def miniatures() -> Iterator[Method]:
+def minimal_methods() -> Iterator[Method]:
     for name, method in METHODS.items():
         default = method(name=name)
         yield default.minimal()
@@ -19,4 +19,4 @@ def miniatures() -> Iterator[Method]:
 
 
 if __name__ == "__main__":
-    rehearse(list(miniatures()))
+    warm_up(list(minimal_methods()))

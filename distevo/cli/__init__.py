@@ -18,6 +18,7 @@ from distevo.cli.run import run
 from distevo.cli.show import show, status
 from distevo.cli.submit import submit
 from distevo.errors import InputError, StorageError
+from distevo.runtime.process import exit_process
 
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 
@@ -53,14 +54,24 @@ class _Messages(logging.Handler):
 
 
 def main() -> None:
-    # Before NumPy loads: else every rank starts a BLAS thread for every core of its node.
+    # This must come before NumPy loads, or every rank starts a BLAS thread for each core.
     if not any(name in os.environ for name in _THREAD_COUNTS):
         os.environ.update(dict.fromkeys(_THREAD_COUNTS, "1"))
     log = logging.getLogger("distevo")
     log.setLevel(logging.INFO)
     log.handlers = [_Messages()]
+    exit_process(_run_command(log))
+
+
+def _run_command(log: logging.Logger) -> int:
+    """Returns the exit code, which under MPI must be known before the other ranks are ended."""
     try:
         app(prog_name="distevo")
+    except SystemExit as end:
+        if isinstance(end.code, str):
+            raise
+        return end.code or 0
     except (InputError, StorageError) as error:
         log.error("Error: %s", error)
-        sys.exit(BAD_INPUT if isinstance(error, InputError) else FAILED)
+        return BAD_INPUT if isinstance(error, InputError) else FAILED
+    return 0

@@ -10,12 +10,13 @@ import typer
 
 from distevo.cli.arguments import Output, Workers
 from distevo.cli.reading import DataSource, reads_data
-from distevo.cli.run import carry_out, stop_on_signals
+from distevo.cli.run import carry_out
 from distevo.errors import InputError
+from distevo.runtime.process import stop_on_signals
 
 if TYPE_CHECKING:
     from distevo.reading import ReadOptions
-    from distevo.runtime.crew import Muster
+    from distevo.runtime.launch import OpenPool
     from distevo.study.results import Study
     from distevo.training.dataset import Dataset
 
@@ -57,14 +58,14 @@ def fit(
     stop = stop_on_signals()
 
     from distevo.methods.catalogue import DEFAULT_METHOD
-    from distevo.runtime.crew import launch
+    from distevo.runtime.launch import launch
     from distevo.study.job import NOT_FILES
     from distevo.study.results import Study
     from distevo.study.single import method_with, refitting_design
     from distevo.study.validation import blaming
     from distevo.training.splits import Splitting
 
-    def master(muster: "Muster") -> int:
+    def master(open_pool: "OpenPool") -> int:
         given = {"effort": effort, "max_connections": max_connections, "ensemble": ensemble or None}
         chosen = method_with(method or DEFAULT_METHOD, given | dict(map(_setting, settings or ())))
         with blaming("--test-size"):
@@ -72,7 +73,7 @@ def fit(
         path = data if data.startswith(NOT_FILES) else Path(data)
         design = refitting_design(path, test, options, chosen, seed, held_out)
         _log.info("%s", _task(next(iter(design.cells.values())).dataset))
-        if not (code := carry_out(design, output, muster, stop)):
+        if not (code := carry_out(design, output, open_pool, stop)):
             print(*_findings(Study(output)), sep="\n", end="")
         return code
 

@@ -8,7 +8,7 @@ from datetime import timedelta
 import rich.console
 import rich.progress
 
-from distevo.study.conduct import Progress
+from distevo.study.recorder import Progress
 
 LOG_SECONDS = 30.0
 

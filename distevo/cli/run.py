@@ -1,13 +1,10 @@
 """`distevo run`."""
 
-import _thread
-import atexit
 import logging
-import signal
 import threading
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -15,9 +12,10 @@ from distevo.cli.arguments import DataDir, JobFile, Output, Workers
 from distevo.cli.exits import FAILED, RUN_AGAIN
 from distevo.cli.reading import read_on_all_cores
 from distevo.cli.tables import write_table
+from distevo.runtime.process import stop_on_signals
 
 if TYPE_CHECKING:
-    from distevo.runtime.crew import Muster
+    from distevo.runtime.launch import OpenPool
     from distevo.study.design import Design
 
 _log = logging.getLogger(__name__)
@@ -35,41 +33,27 @@ def run(
     """Run a study on the local cores or a launcher's ranks. Run it again to resume."""
     stop = threading.Event() if dry_run else stop_on_signals()
 
-    from distevo.runtime.crew import launch
+    from distevo.runtime.launch import launch
     from distevo.study.design import read_design
     from distevo.study.job import read_job
 
-    def master(muster: "Muster") -> int:
+    def master(open_pool: "OpenPool") -> int:
         read_on_all_cores()
         design = read_design(read_job(job, data_dir))
-        return _list_tasks(design, output) if dry_run else carry_out(design, output, muster, stop)
+        return (
+            _list_tasks(design, output) if dry_run else carry_out(design, output, open_pool, stop)
+        )
 
     raise typer.Exit(launch(master, workers, stop) or 0)
 
 
-def stop_on_signals() -> threading.Event:
-    stop = threading.Event()
-
-    def handle(number: int, _: Any) -> None:
-        # Not in this thread, which the signal may have interrupted while it held the event's lock.
-        _thread.start_new_thread(stop.set, ())
-        if number == signal.SIGINT:  # a second Ctrl-C does not wait
-            signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
-        signal.signal(number, handle)
-        # Python drops its handlers as it exits, and a late signal would change the exit code.
-        atexit.register(signal.signal, number, signal.SIG_IGN)
-    return stop
-
-
-def carry_out(design: "Design", output: Path, muster: "Muster", stop: threading.Event) -> int:
-    """Conduct a study with progress shown, say how it ended, and return the exit code."""
+def carry_out(design: "Design", output: Path, open_pool: "OpenPool", stop: threading.Event) -> int:
+    """Run a study with progress shown, say how it ended, and return the exit code."""
     from distevo.cli.progress import Watcher
-    from distevo.study.conduct import conduct
+    from distevo.study.master import run_study
 
     with closing(Watcher()) as watcher:
-        progress = conduct(design, output, muster, stop, watcher)
+        progress = run_study(design, output, open_pool, stop, watcher)
     saved = f"{progress.n_finished:,} of {progress.n_runs:,} runs are in {output}."
     if progress.n_left:
         _log.info("Stopped: %s Run the same command again to go on.", saved)
@@ -84,10 +68,10 @@ def carry_out(design: "Design", output: Path, muster: "Muster", stop: threading.
 def _list_tasks(design: "Design", output: Path) -> int:
     import pandas as pd
 
-    from distevo.runtime.rehearsal import seconds_per_cost
-    from distevo.study.conduct import take_stock
+    from distevo.runtime.warmup import seconds_per_cost
+    from distevo.study.master import mark_stored_runs
 
-    take_stock(design, output)
+    mark_stored_runs(design, output)
     hours_per_cost = seconds_per_cost() / 3600
     rows = pd.DataFrame(
         {

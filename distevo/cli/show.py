@@ -1,6 +1,9 @@
 """`distevo show` and `distevo status`."""
 
 import logging
+import time
+from datetime import timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -90,6 +93,26 @@ def status(results: Results) -> None:
     write_table(
         study.progress(), {"dataset": str, "method": str, "finished": format, "runs": format}
     )
+    _list_slices(results, is_running)
     for failure in study.failures:
         first, *others = failure["runs"]
         print(f"\n{first}{f', and {len(others)} more' if others else ''}:\n{failure['traceback']}")
+
+
+def _list_slices(results: Path, is_running: bool) -> None:
+    import pandas as pd
+
+    from distevo.runtime.suspects import SliceId
+    from distevo.store.activity import read_activity
+
+    rows = []
+    for worker, held in sorted(read_activity(results).workers.items(), key=lambda w: w[1].since):
+        first, n_others = SliceId(*held.slices[0]), len(held.slices) - 1
+        task = first.stage + (f", and {n_others} more" if n_others else "")
+        elapsed = timedelta(seconds=round(max(0, time.time() - held.since)))
+        slice_number = first.number + 1
+        rows.append({"worker": worker, "run": first.run, "task": task, "slice": slice_number})
+        rows[-1] |= {"for": elapsed} if is_running else {}
+    if rows:
+        print("\nRunning now:\n" if is_running else "\nIn flight when the last launch ended:\n")
+        write_table(pd.DataFrame(rows, dtype=object), dict.fromkeys(rows[0], str))

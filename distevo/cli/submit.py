@@ -68,11 +68,11 @@ def submit(
 
 def _check(job: Path, output: Path, data_dir: Path | None) -> None:
     """Find now what `run` would refuse only after the wait in the queue."""
-    from distevo.study.conduct import take_stock
     from distevo.study.design import read_design
     from distevo.study.job import read_job
+    from distevo.study.master import mark_stored_runs
 
     folder = next(filter(os.path.exists, output.resolve().parents))
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise InputError(f"Cannot write {output} in {folder}. Choose another output.")
-    take_stock(read_design(read_job(job, data_dir)), output)
+    mark_stored_runs(read_design(read_job(job, data_dir)), output)

@@ -1,59 +1,58 @@
-"""The master's loop, which keeps every worker supplied, and the workers on its own cores."""
+"""The master's loop, which keeps every worker supplied and moves the tasks of lost ones."""
 
-import queue
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import partial
+import logging
+import time
+from collections.abc import Sequence
+from math import inf
 
-from threadpoolctl import threadpool_limits
+from distevo.runtime.pool import Answer, Worker, WorkerPool
+from distevo.runtime.scheduler import Assignment, Scheduler
+from distevo.runtime.suspects import SliceId
 
-from distevo.runtime.scheduler import Scheduler, Ticket
-from distevo.runtime.worker import Order, Report, Worker
+PAUSE_SECONDS = 20.0
+"""After a stop signal, a task that has not paused within this time is abandoned."""
 
-Slot = Callable[[Order], Future[Report]]
-"""Room for one order at a time on some executor."""
-
-_TICK_SECONDS = 0.2
+_log = logging.getLogger(__name__)
 
 
-@contextmanager
-def local_slots(count: int, stop: threading.Event, prefix: str = "thread ") -> Iterator[list[Slot]]:
-    """Threads of this process. They run side by side because the kernels release the GIL."""
-    worker = Worker(stop, lambda: prefix + threading.current_thread().name.rpartition("_")[2])
-    # With more threads of its own, BLAS would round differently.
-    with threadpool_limits(1), ThreadPoolExecutor(count) as threads:
-        try:
-            yield [lambda order: threads.submit(worker.execute, order)] * count
-        except BaseException:
-            stop.set()
-            raise
+class Observer:
+    """Is told what the loop does. This one ignores it."""
+
+    def holds(self, worker: str, slices: Sequence[SliceId]) -> None:
+        """A worker is about to be sent these slices. With none, it has answered or is lost."""
+
+    def tick(self, is_stopping: bool) -> None:
+        """Is called several times a second."""
 
 
-def dispatch(
-    scheduler: Scheduler, slots: Sequence[Slot], stop: threading.Event, tick: Callable[[], None]
-) -> None:
-    """Run the scheduler's tasks to the end or, once `stop` is set, to the end of their slices."""
-    reports: queue.SimpleQueue[tuple[Slot, Ticket, Future[Report]]] = queue.SimpleQueue()
-    idle = list(slots)
-
-    def arrive(slot: Slot, ticket: Ticket, future: Future[Report]) -> None:
-        reports.put((slot, ticket, future))
-
+def dispatch(scheduler: Scheduler, pool: WorkerPool, observer: Observer) -> None:
+    """Run the scheduler's tasks to the end or, after a stop, to the end of their slices."""
+    held: dict[Worker, list[Assignment]] = {}
+    deadline = inf
     while True:
-        while idle and not stop.is_set() and (ticket := scheduler.next_ticket()):
-            slot = idle.pop()
-            slot(ticket.order).add_done_callback(partial(arrive, slot, ticket))
-        if len(idle) == len(slots):
+        while pool.idle and not pool.stop.is_set() and (batch := scheduler.next_batch()):
+            held[worker := pool.idle[0]] = batch
+            # It is noted first, as the task may end the whole launch at once.
+            observer.holds(worker.name, [assignment.id for assignment in batch])
+            work = [(assignment.request, assignment.owner.graph.dataset) for assignment in batch]
+            pool.assign(worker, work, scheduler.suspects.must_isolate)
+        if not held:
             return
-        tick()
-        try:
-            slot, ticket, future = reports.get(timeout=_TICK_SECONDS)
-        except queue.Empty:
-            continue
-        idle.append(slot)
-        report = future.result()
-        if report.stopping:
-            stop.set()
-        scheduler.receive(ticket, report)
+        if pool.stop.is_set():
+            deadline = min(deadline, time.monotonic() + PAUSE_SECONDS)
+            if time.monotonic() >= deadline:
+                names = ", ".join(worker.name for worker in held)
+                _log.warning("These did not pause within %d s: %s.", PAUSE_SECONDS, names)
+                return
+        observer.tick(pool.stop.is_set())
+        for event in pool.wait():
+            batch = held.pop(event.worker, [])
+            if isinstance(event, Answer):
+                scheduler.receive(batch, event.replies)
+            else:
+                moved = f" Another worker will compute {batch[0].id.run}." if batch else ""
+                _log.warning("%s %s.%s", event.worker.name.capitalize(), event.cause, moved)
+                if batch:
+                    scheduler.suspects.add(assignment.id for assignment in batch)
+                    scheduler.receive(batch, [])
+            observer.holds(event.worker.name, [])

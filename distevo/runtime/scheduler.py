@@ -4,18 +4,24 @@ import traceback
 from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from math import inf
+from typing import Any, NamedTuple, Protocol
 
 from distevo.arrays import Arrays
 from distevo.methods.base import Milestone, Plan, Task
-from distevo.runtime.worker import Order, Report, Status, joined_timings
+from distevo.runtime.messages import Reply, Request, Status
+from distevo.runtime.slices import count_slices, joined_timings
+from distevo.runtime.suspects import SliceId, Suspects
 from distevo.training.dataset import Dataset
 
 SLICE_SECONDS = 20.0
+BATCH_SECONDS = 0.02
+"""Short tasks are sent together, as long as they are expected to take less than this in all."""
+MOST_IN_BATCH = 128
 
 Checkpoint = dict[str, Arrays]
-"""How far a run has come: its latest `milestone` with the `timings` up to that, and for each task
-since then its `state STAGE` or its `result STAGE`."""
+"""How far a run has come. It holds the latest `milestone` with the `timings` up to that, and for
+each task since then its `state STAGE` or its `result STAGE`."""
 
 
 class Graph(NamedTuple):
@@ -27,10 +33,12 @@ class Graph(NamedTuple):
     plan: Plan
     identity: Arrays
     """Columns to add to its record."""
+    name: str = ""
+    """What messages call the run."""
 
 
-class Ledger(Protocol):
-    """Where results go."""
+class ResultSink(Protocol):
+    """Where results and checkpoints go."""
 
     def restore(self, key: str, /) -> Checkpoint | None: ...
 
@@ -38,15 +46,17 @@ class Ledger(Protocol):
 
     def finish(self, record: Arrays, key: str, /) -> None: ...
 
-    def fail(self, identity: Arrays, traceback: str, /) -> None: ...
+    def fail(self, graph: Graph, cause: str, /) -> None: ...
 
 
 @dataclass(eq=False)
 class _OpenGraph:
     graph: Graph
     checkpoint: Checkpoint
+    variant: tuple[Any, ...]
+    """The run's data set, method and variant, whose tasks all take about the same time."""
     stages: list[str] = field(default_factory=list)
-    """Of the tasks that the plan is waiting for, in its order."""
+    """The stages of the tasks that the plan is waiting for, in its order."""
     n_awaited: int = 0
     timings: Arrays = field(default_factory=dict)
     has_milestone: bool = False
@@ -66,58 +76,103 @@ class _OpenGraph:
         return dict(self.checkpoint["milestone"])
 
 
-class Ticket(NamedTuple):
-    """An order, and what the scheduler needs back with its report."""
+class Assignment(NamedTuple):
+    """A request, and what the scheduler needs back with its reply."""
 
-    order: Order
+    request: Request
     owner: _OpenGraph
+    id: SliceId
+
+    @classmethod
+    def of(cls, owner: _OpenGraph, task: Task, state: Arrays | None) -> "Assignment":
+        graph, (dataset, method, _) = owner.graph, owner.variant
+        piece = SliceId(graph.key, dataset, method, graph.name, task.stage, count_slices(state))
+        return cls(Request(task, state, SLICE_SECONDS, graph.dataset.digest), owner, piece)
 
 
 class Scheduler:
     """Opens a graph only when the open ones have no task to give, so memory follows the number of
     workers and not the size of the study."""
 
-    def __init__(self, graphs: Iterable[Graph], ledger: Ledger) -> None:
-        self._unopened, self._ledger = iter(graphs), ledger
-        self._ready: deque[Ticket] = deque()
+    def __init__(
+        self, graphs: Iterable[Graph], sink: ResultSink, suspects: Suspects | None = None
+    ) -> None:
+        self._unopened, self._sink = iter(graphs), sink
+        self.suspects = suspects or Suspects()
+        self._ready: deque[Assignment] = deque()
+        self._seconds: dict[tuple[Any, str], float] = {}
+        """How long the latest slice took, for each variant and stage."""
+        self._n_out, self._is_exclusive = 0, False
 
-    def next_ticket(self) -> Ticket | None:
-        """None when nothing can go out before another report comes in."""
-        while not self._ready:
-            if (graph := next(self._unopened, None)) is None:
-                return None
-            self._advance(_OpenGraph(graph, self._ledger.restore(graph.key) or {}), None)
-        return self._ready.popleft()
+    def next_batch(self) -> list[Assignment]:
+        """Empty when nothing can go out before another reply comes in."""
+        batch: list[Assignment] = []
+        seconds = 0.0
+        while not self._is_exclusive and len(batch) < MOST_IN_BATCH and (first := self._peek()):
+            seconds += self._seconds.get((first.owner.variant, first.id.stage), inf)
+            is_alone = self.suspects.must_run_alone(first.id)
+            if (batch and seconds > BATCH_SECONDS) or (is_alone and self._n_out):
+                break
+            batch.append(self._ready.popleft())
+            self._n_out, self._is_exclusive = self._n_out + 1, is_alone
+            if seconds > BATCH_SECONDS:
+                break
+        return batch
 
-    def receive(self, ticket: Ticket, report: Report) -> None:
-        order, owner = ticket
-        if owner.has_failed:
+    def receive(self, batch: Sequence[Assignment], replies: Sequence[Reply]) -> None:
+        """Take a batch back. Its assignments that have no reply go out again."""
+        self._n_out, self._is_exclusive = self._n_out - len(batch), False
+        self._ready.extendleft(reversed(batch[len(replies) :]))
+        for assignment, reply in zip(batch, replies, strict=False):
+            if not assignment.owner.has_failed:
+                self._take(assignment, reply)
+
+    def _peek(self) -> Assignment | None:
+        while True:
+            if not self._ready:
+                if (graph := next(self._unopened, None)) is None:
+                    return None
+                names = (f"runs/{name}" for name in ("dataset", "method", "variant"))
+                variant = tuple(map(graph.identity.get, names))
+                self._advance(_OpenGraph(graph, self._sink.restore(graph.key) or {}, variant), None)
+            elif (first := self._ready[0]).owner.has_failed:
+                self._ready.popleft()
+            elif cause := self.suspects.cause_before_start(first.id):
+                self._fail(first.owner, cause)
+            else:
+                return first
+
+    def _take(self, assignment: Assignment, reply: Reply) -> None:
+        (task, *_), owner, piece = assignment
+        if reply.status is Status.KILLED:
+            if cause := self.suspects.cause_after_kill(piece, reply.cause):
+                self._fail(owner, cause)
+            else:
+                self._ready.appendleft(assignment)
             return
-        match report.status:
-            case Status.LACKS_DATA:
-                self._ready.appendleft(Ticket(order._replace(dataset=owner.graph.dataset), owner))
-            case Status.PAUSED:
-                owner.checkpoint[f"state {order.task.stage}"] = report.arrays
-                self._save(owner)
-                resumed = order._replace(state=report.arrays, dataset=None)
-                self._ready.appendleft(Ticket(resumed, owner))
-            case Status.FAILED:
-                self._fail(owner, report.traceback)
-            case Status.DONE:
-                owner.checkpoint.pop(f"state {order.task.stage}", None)
-                owner.checkpoint[f"result {order.task.stage}"] = report.arrays
-                self._save(owner)
-                owner.n_awaited -= 1
-                if owner.n_awaited == 0:
-                    self._advance(owner, owner.collect())
+        self.suspects.deaths.pop(piece, None)
+        if reply.status is Status.FAILED:
+            self._fail(owner, reply.cause)
+            return
+        self._seconds[owner.variant, task.stage] = float(reply.arrays["timings/wall_seconds"][-1])
+        if reply.status is Status.PAUSED:
+            owner.checkpoint[f"state {task.stage}"] = reply.arrays
+            self._save(owner)
+            self._ready.appendleft(Assignment.of(owner, task, reply.arrays))
+            return
+        owner.checkpoint.pop(f"state {task.stage}", None)
+        owner.checkpoint[f"result {task.stage}"] = reply.arrays
+        self._save(owner)
+        owner.n_awaited -= 1
+        if owner.n_awaited == 0:
+            self._advance(owner, owner.collect())
 
     def _save(self, owner: _OpenGraph) -> None:
-        self._ledger.save(owner.graph.key, dict(owner.checkpoint))
+        self._sink.save(owner.graph.key, dict(owner.checkpoint))
 
-    def _fail(self, owner: _OpenGraph, text: str) -> None:
+    def _fail(self, owner: _OpenGraph, cause: str) -> None:
         owner.has_failed = True
-        self._ready = deque(ticket for ticket in self._ready if ticket.owner is not owner)
-        self._ledger.fail(owner.graph.identity, text)
+        self._sink.fail(owner.graph, cause)
 
     def _advance(self, owner: _OpenGraph, answer: list[Arrays] | None) -> None:
         """Run the plan until it waits for a task or ends."""
@@ -126,8 +181,8 @@ class Scheduler:
             try:
                 step = next(graph.plan) if answer is None else graph.plan.send(answer)
             except StopIteration as end:
-                spent = {"runs/cpu_seconds": owner.timings["timings/cpu_seconds"].sum()}
-                self._ledger.finish(end.value | graph.identity | owner.timings | spent, graph.key)
+                spent = {"runs/cpu_seconds": sum(owner.timings["timings/cpu_seconds"].tolist())}
+                self._sink.finish(end.value | graph.identity | owner.timings | spent, graph.key)
                 return
             except Exception:
                 self._fail(owner, traceback.format_exc())
@@ -144,6 +199,5 @@ class Scheduler:
         for task in tasks:
             if f"result {task.stage}" not in owner.checkpoint:
                 state = owner.checkpoint.get(f"state {task.stage}")
-                order = Order(task, state, SLICE_SECONDS, owner.graph.dataset.digest)
-                self._ready.append(Ticket(order, owner))
+                self._ready.append(Assignment.of(owner, task, state))
                 owner.n_awaited += 1

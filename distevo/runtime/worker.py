@@ -1,86 +1,71 @@
-"""The worker's side: one order in, one slice of a task computed, one report out."""
+"""A worker's computing thread. The master has some of these, and every other rank has one."""
 
-import enum
+import queue
 import threading
 import time
-import traceback
 from collections.abc import Callable
-from typing import NamedTuple
 
-import numpy as np
-
-from distevo.arrays import Arrays, columns_of, named
-from distevo.methods.base import Task
+from distevo.runtime.isolation import Child
+from distevo.runtime.messages import Batch, Replies, Reply, Request, Status
+from distevo.runtime.slices import compute_slice
 from distevo.training.dataset import Dataset
 
-MOST_CACHED_BYTES = 2**30
+_MOST_BATCH_SECONDS = 0.25
+"""A batch that takes this long was misjudged, so the rest of it goes back for idle workers."""
 
 
-class Order(NamedTuple):
-    task: Task
-    state: Arrays | None
-    seconds: float
-    """The length of the slice."""
-    digest: str
-    dataset: Dataset | None = None
-    """Sent only when a worker has reported that it lacks the data set with that digest."""
+class WorkerThread:
+    """Answers batches in turn. Threads run side by side, because the kernels release the GIL."""
 
-
-class Status(enum.Enum):
-    DONE = enum.auto()
-    PAUSED = enum.auto()
-    FAILED = enum.auto()
-    LACKS_DATA = enum.auto()
-
-
-class Report(NamedTuple):
-    status: Status
-    arrays: Arrays
-    """The result or the state, with the table `timings`: a row for each slice so far."""
-    traceback: str = ""
-    """Text, because not every exception survives pickling."""
-    stopping: bool = False
-    """Whether the worker has been told to stop."""
-
-
-def joined_timings(*tables: Arrays) -> Arrays:
-    present = [timings for table in tables if (timings := columns_of("timings", table))]
-    return named("timings", {c: np.concatenate([t[c] for t in present]) for c in present[0]})
-
-
-class Worker:
-    """Serves one process, whose threads share its data sets."""
-
-    def __init__(self, stop: threading.Event, name: Callable[[], str]) -> None:
-        self._stop, self._name = stop, name
+    def __init__(
+        self,
+        name: str,
+        is_stopping: Callable[[], bool],
+        deliver: Callable[[Replies | BaseException], None],
+    ) -> None:
+        self._name, self._is_stopping, self._deliver = name, is_stopping, deliver
+        self._inbox: queue.SimpleQueue[Batch | None] = queue.SimpleQueue()
         self._datasets: dict[str, Dataset] = {}
+        self._child: Child | None = None
+        # It is a daemon, so that a task that never pauses cannot keep the process from ending.
+        self._thread = threading.Thread(target=self._serve, name=name, daemon=True)
+        self._thread.start()
 
-    def execute(self, order: Order) -> Report:
-        if order.dataset is not None and order.digest not in self._datasets:
-            self._remember(order.digest, order.dataset)
-        if (dataset := order.dataset or self._datasets.get(order.digest)) is None:
-            return Report(Status.LACKS_DATA, {})
-        start, wall, cpu = time.time(), time.monotonic(), time.thread_time()
+    def send(self, batch: Batch) -> None:
+        self._inbox.put(batch)
 
-        def should_pause() -> bool:
-            return self._stop.is_set() or time.monotonic() - wall >= order.seconds
+    def close(self, seconds: float) -> bool:
+        """Let the thread end after its batch. Returns whether it has ended within `seconds`."""
+        self._inbox.put(None)
+        self._thread.join(seconds)
+        return not self._thread.is_alive()
 
+    def _serve(self) -> None:
         try:
-            done, arrays = order.task.work(dataset, order.state, should_pause)
-        except (Exception, SystemExit):
-            return Report(Status.FAILED, {}, traceback.format_exc())
-        timing = {
-            "stage": order.task.stage.encode(),
-            "worker": self._name().encode(),
-            "start_seconds": start,
-            "wall_seconds": time.monotonic() - wall,
-            "cpu_seconds": time.thread_time() - cpu,
-        }
-        slice_timings = named("timings", {name: np.array([v]) for name, v in timing.items()})
-        arrays |= joined_timings(order.state, slice_timings) if order.state else slice_timings
-        return Report(Status.DONE if done else Status.PAUSED, arrays, stopping=self._stop.is_set())
+            while (batch := self._inbox.get()) is not None:
+                self._deliver(self._answer(batch))
+        except BaseException as error:
+            self._deliver(error)
+        finally:
+            if self._child is not None:
+                self._child.close()
 
-    def _remember(self, digest: str, dataset: Dataset) -> None:
-        held = self._datasets
-        is_crowded = sum(d.features.values.nbytes for d in held.values()) > MOST_CACHED_BYTES
-        self._datasets = ({} if is_crowded else held) | {digest: dataset}
+    def _answer(self, batch: Batch) -> Replies:
+        held = self._datasets | batch.datasets
+        self._datasets = {digest: each for digest, each in held.items() if each is not None}
+        replies, deadline = [], time.monotonic() + _MOST_BATCH_SECONDS
+        for request in batch.requests:
+            replies.append(self._compute(request, batch.is_isolated))
+            if self._is_stopping() or time.monotonic() >= deadline:
+                break
+        return Replies(replies)
+
+    def _compute(self, request: Request, is_isolated: bool) -> Reply:
+        dataset = self._datasets[request.digest]
+        if not is_isolated:
+            return compute_slice(request, dataset, self._name, self._is_stopping)
+        self._child = self._child or Child(self._name, self._is_stopping)
+        reply = self._child.compute(request, dataset)
+        if reply.status is Status.KILLED:
+            self._child = None
+        return reply

@@ -3,6 +3,7 @@
 Each is written under a temporary name, synced and renamed, and never changes after that.
 """
 
+import errno
 import io
 import os
 import uuid
@@ -19,6 +20,15 @@ from distevo.store.format import open_results
 
 def parts_folder(output: Path) -> Path:
     return output.parent / f"{output.name}.parts"
+
+
+def activity_file(output: Path) -> Path:
+    return parts_folder(output.resolve()) / "activity.log"
+
+
+def is_gone(error: OSError) -> bool:
+    """Whether a file has been removed. NFS says ESTALE if another client has removed it."""
+    return error.errno in (errno.ENOENT, errno.ESTALE)
 
 
 def committed_files(output: Path) -> list[Path]:

@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -10,7 +11,7 @@ from pathlib import Path
 from filelock import SoftFileLease, Timeout
 
 from distevo.errors import InputError
-from distevo.store.files import explaining
+from distevo.store.files import explaining, is_gone
 
 LEASE_SECONDS = 20.0
 """A master on another host counts as dead once it has not renewed its lease for this long."""
@@ -18,6 +19,7 @@ LEASE_SECONDS = 20.0
 _HEARTBEATS_SECONDS = 3.0
 """A live master renews its lease a few times in this time."""
 
+_READ_TRIES, _RETRY_SECONDS = 10, 0.3
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 _log = logging.getLogger(__name__)
@@ -29,9 +31,17 @@ def _lock_file(output: Path) -> Path:
 
 def _last_heartbeat(output: Path) -> float | None:
     """When a master last renewed its lease on `output`; None if there is no lease."""
-    # Opened, not just looked up, so that NFS asks the server.
-    with suppress(FileNotFoundError), _lock_file(output).open("rb"):
-        return _lock_file(output).stat().st_mtime
+    for tries_left in reversed(range(_READ_TRIES)):
+        try:
+            # The file is opened, and not just looked up, so that NFS asks the server.
+            with _lock_file(output).open("rb") as file:
+                return os.fstat(file.fileno()).st_mtime
+        except OSError as error:
+            if is_gone(error):
+                break
+            if error.errno != errno.EIO or not tries_left:
+                raise
+            time.sleep(_RETRY_SECONDS)
     return None
 
 
@@ -88,8 +98,14 @@ def locking(output: Path) -> Iterator[Callable[[], None]]:
         raise InputError(advice) from error
 
     def check() -> None:
-        if (owner := lease.owner) is None or owner.token != lease.token:
-            raise OSError("this run has lost its lock, perhaps to another")
+        # The library's own reading takes any failure for a lost lock, a passing one on NFS too.
+        for _ in range(_READ_TRIES):
+            with suppress(OSError):
+                if str(lease.token).encode() in _lock_file(output).read_bytes():
+                    return
+                break
+            time.sleep(_RETRY_SECONDS)
+        raise OSError("this run has lost its lock, perhaps to another")
 
     try:
         yield check

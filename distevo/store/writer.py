@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote
 import h5py
 
 from distevo.arrays import Arrays
-from distevo.store.files import committed_files, committing, explaining, parts_folder
+from distevo.store.files import activity_file, committed_files, committing, explaining, parts_folder
 from distevo.store.format import Header, open_results, write_header, write_records
 from distevo.store.lock import locking
 from distevo.store.merge import merge_archives, merge_runs
@@ -108,11 +108,11 @@ class Writer:
         self._failures.setdefault(traceback, []).append(name)
         self._has_new_failure = True
 
-    def tick(self) -> None:
+    def tick(self, is_stopping: bool = False) -> None:
         """Start a commit if one is due, and raise if the last one failed."""
         now, is_overdue = self._clock(), len(self._records) >= _MOST_PENDING
         if is_overdue or (now >= self._due and (self._commit is None or self._commit.done())):
-            self._start_commit(checkpoints_until=now - CHECKPOINT_SECONDS)
+            self._start_commit(checkpoints_until=now if is_stopping else now - CHECKPOINT_SECONDS)
             self._due = now + COMMIT_SECONDS
 
     def flush(self) -> None:
@@ -130,6 +130,7 @@ class Writer:
         """Clear up after the output is concluded."""
         for path in (*self._folder.glob("run-*.h5"), *self._parts):
             path.unlink()
+        activity_file(self._output).unlink(missing_ok=True)
         with suppress(OSError):  # it is gone already, or someone else's file is in it
             self._folder.rmdir()
 

@@ -4,10 +4,10 @@ import threading
 from os import PathLike
 from pathlib import Path
 
-from distevo.runtime.crew import Muster, launch
-from distevo.study.conduct import conduct
+from distevo.runtime.launch import OpenPool, launch
 from distevo.study.design import read_design
 from distevo.study.job import read_job
+from distevo.study.master import run_study
 from distevo.study.results import Study
 
 
@@ -24,9 +24,9 @@ def run(
     """
     stop = threading.Event()
 
-    def master(muster: Muster) -> Study:
+    def master(open_pool: OpenPool) -> Study:
         design = read_design(read_job(Path(job), None if data_dir is None else Path(data_dir)))
-        conduct(design, Path(output), muster, stop)
+        run_study(design, Path(output), open_pool, stop)
         study = Study(output)
         if study.failures:
             raise RuntimeError(f"Some runs failed. The first:\n{study.failures[0]['traceback']}")

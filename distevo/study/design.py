@@ -45,10 +45,14 @@ class Cell:
     def n_to_do(self) -> int:
         return int((~self.is_stored).sum())
 
-    def graphs(self) -> Iterator[Graph]:
+    @cached_property
+    def digest(self) -> str:
+        """Stands for all that its results depend on, besides the repeat and the fold."""
         names = [self.name, self.label, self.variant, self.seed, self.dataset.digest]
         described = json.dumps([*names, self.method.settings, self.splitting.model_dump()])
-        digest = hashlib.sha256(described.encode()).hexdigest()[:24]
+        return hashlib.sha256(described.encode()).hexdigest()[:24]
+
+    def graphs(self) -> Iterator[Graph]:
         for repeat, fold in np.ndindex(self.is_stored.shape):
             if self.is_stored[repeat, fold]:
                 continue
@@ -63,7 +67,8 @@ class Cell:
                 "runs/split_seed": split.random_state,
             }
             plan = self.method.plan(Run(split, self.method.name, self.variant))
-            yield Graph(f"{digest}-{repeat}-{fold}", self.dataset, plan, identity)
+            name = f"{self.name}, {self.label}, {self.config}, repeat {repeat}, fold {fold}"
+            yield Graph(f"{self.digest}-{repeat}-{fold}", self.dataset, plan, identity, name)
 
 
 class Design:
@@ -92,7 +97,18 @@ class Design:
         for cell in sorted(self.cells.values(), key=lambda cell: -cell.cost):
             yield from cell.graphs()
 
-    def miniatures(self) -> list[Method]:
+    def is_to_do(self, key: str) -> bool:
+        """Whether the run with this key of a graph is part of the job, and not yet stored."""
+        digest, repeat, fold = key.split("-")
+        cell = self._by_digest.get(digest)
+        is_planned = cell is not None and int(repeat) < len(cell.is_stored)
+        return is_planned and cell is not None and not cell.is_stored[int(repeat), int(fold)]
+
+    @cached_property
+    def _by_digest(self) -> dict[str, Cell]:
+        return {cell.digest: cell for cell in self.cells.values()}
+
+    def minimal_methods(self) -> list[Method]:
         tiny = (cell.method.minimal() for cell in self.cells.values() if cell.n_to_do)
         return list({json.dumps(method.settings): method for method in tiny}.values())
 

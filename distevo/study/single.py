@@ -19,7 +19,8 @@ from distevo.reading import ReadOptions
 from distevo.records.networks import model_of
 from distevo.records.schema import ADDED_IN_FORMAT_2, first_column
 from distevo.records.tables import Record
-from distevo.runtime.rehearsal import Environment, environment, run_in_memory
+from distevo.runtime.memory import run_in_memory
+from distevo.runtime.warmup import Environment, environment
 from distevo.store.files import committed_files, committing
 from distevo.store.format import write_header, write_records
 from distevo.store.merge import merge_archives

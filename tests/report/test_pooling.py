@@ -56,7 +56,7 @@ def test_an_unfinished_study_is_marked_and_lists_its_failures(tmp_path, data, me
     work = baselines.Learn.work
 
     def failing(task, *rest):
-        return work(task, *rest) if task.run.method == "rehearsal" else {}["<b>lost"]
+        return work(task, *rest) if task.run.method == "warm-up" else {}["<b>lost"]
 
     monkeypatch.setattr(baselines.Learn, "work", failing)
     with pytest.raises(RuntimeError):

@@ -18,7 +18,9 @@ from pathlib import Path
 from pkgutil import resolve_name
 from unittest.mock import patch
 
-RANK = int(os.environ.get("PMI_RANK", 0))
+
+def own_rank():
+    return int(os.environ.get("PMI_RANK") or os.environ.get("PMIX_RANK", 0))
 
 
 def around(name):
@@ -39,7 +41,7 @@ def around_slices(wrapper):
         def compute():
             return work(task, dataset, state, should_pause)
 
-        return compute() if task.run.method == "rehearsal" else wrapper(compute, task, state)
+        return compute() if task.run.method == "warm-up" else wrapper(compute, task, state)
 
 
 def hurry():
@@ -47,6 +49,7 @@ def hurry():
     for name, value in {
         "evolution.search.WORK_BETWEEN_PAUSES": 1,
         "runtime.scheduler.SLICE_SECONDS": 0,
+        "runtime.scheduler.BATCH_SECONDS": 0,
         "store.writer.COMMIT_SECONDS": 0.03,
         "store.writer.CHECKPOINT_SECONDS": 0,
         "store.writer.FAN_IN": 3,
@@ -64,6 +67,16 @@ class Faults:
     def _note(self, name, line):
         with (self._folder / name).open("a") as notes:
             notes.write(f"{line}\n")
+
+    def impatient(self):
+        """Give up on a silent or stuck rank within seconds."""
+        for name, value in {
+            "ranks.HEARTBEAT_SECONDS": 0.1,
+            "ranks.EXIT_SECONDS": 2,
+            "pool.SILENCE_SECONDS": 3,
+            "dispatch.PAUSE_SECONDS": 2,
+        }.items():
+            patch(f"distevo.runtime.{name}", value).start()
 
     def delay(self):
         @around_slices
@@ -88,10 +101,18 @@ class Faults:
         @around_slices
         def _(compute, task, state):
             if next(count, None) is None:
-                self._note("held", RANK)
+                self._note("held", own_rank())
                 while not (self._stop.is_set() or (self._folder / "release").exists()):
                     time.sleep(0.05)
             return compute()
+
+    def stall_warm_up(self):
+        """Never end the warm-up, as if the compiler were very slow."""
+
+        @around("distevo.runtime.warmup._run_once")
+        def _(*_):
+            self._note("held", own_rank())
+            time.sleep(1000)
 
     def raise_in_task(self):
         @around_slices
@@ -102,10 +123,10 @@ class Faults:
 
     def raise_in_master(self):
         @around("distevo.store.writer.Writer.tick")
-        def _(tick, writer):
+        def _(tick, writer, is_stopping):
             if (self._folder / "held").exists():
                 raise ZeroDivisionError("in the master")
-            tick(writer)
+            tick(writer, is_stopping)
 
     def fill_disk(self):
         """No file can grow past 10 kB once three runs are committed."""
@@ -148,7 +169,7 @@ def main():
     from distevo import cli
 
     folder, faults = Path(sys.argv.pop(1)), sys.argv.pop(1).split()
-    (folder / f"pid-{RANK}").write_text(str(os.getpid()))
+    (folder / f"pid-{own_rank()}").write_text(str(os.getpid()))
     run = import_module("distevo.cli.run")  # `cli.run` is the command
     stop_on_signals = run.stop_on_signals
 

@@ -2,7 +2,7 @@
 
 import subprocess
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -62,11 +62,11 @@ class Rig:
         return distevo.run(self.job, self.output, workers=1)
 
     @contextmanager
-    def held(self, faults, ranks=None, n_held=None):
+    def held(self, faults, ranks=None, n_held=None, **launch):
         """Launch the study, and yield its process once the fault `hold` has caught the ranks."""
         (self.folder / "held").unlink(missing_ok=True)
         arguments = "run", self.job, "-o", self.output, "--workers", 1
-        words = launching.command(*arguments, ranks=ranks, program=self._program(faults))
+        words = launching.command(*arguments, ranks=ranks, program=self._program(faults), **launch)
         with subprocess.Popen(
             words, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, process_group=0
         ) as process:
@@ -76,7 +76,10 @@ class Rig:
                 assert process.poll() is None, process.stderr.read()
                 yield process
             finally:
-                process.kill()  # MPICH's ranks end with their launcher
+                process.terminate()  # Open MPI's launcher then kills its ranks.
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(2)
+                process.kill()  # MPICH's ranks end with their launcher.
 
     def notes(self, name):
         return path.read_text().splitlines() if (path := self.folder / name).exists() else []

@@ -63,7 +63,7 @@ def test_without_a_launcher_it_needs_no_mpi_and_keeps_a_users_threads(rig, strai
 def test_importing_sets_no_thread_count_and_loads_no_mpi():
     script = "import os, sys, distevo.cli; distevo.run; print(*os.environ, *sys.modules)"
     names = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert "distevo.runtime.crew" in names
+    assert "distevo.runtime.launch" in names
     assert not {*THREAD_COUNTS, "mpi4py"} & set(names)
 
 

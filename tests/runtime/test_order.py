@@ -1,8 +1,8 @@
 from collections import Counter
 
-from distevo.study.conduct import graphs_in_order
 from distevo.study.design import read_design
 from distevo.study.job import parse_job
+from distevo.study.order import graphs_in_order
 
 GENERATIONS = [1, 10, 100, 100_000]
 
@@ -13,7 +13,7 @@ def variants_in_order(n_workers):
     design = read_design(parse_job(job, []))
     for cell in design.cells.values():
         cell.is_stored[::2] = True
-    graphs = list(graphs_in_order(design, n_workers))
+    graphs = list(graphs_in_order(list(design.cells.values()), n_workers))
     assert len({graph.key for graph in graphs}) == len(graphs) == 4 * 500
     return [graph.identity["runs/variant"] for graph in graphs]
 

@@ -7,7 +7,7 @@ import h5py
 import pytest
 
 from distevo import InputError
-from distevo.runtime.rehearsal import environment
+from distevo.runtime.warmup import environment
 from tests.runtime.rig import JOB, N_RUNS, start_times
 
 SECOND_METHOD = JOB[JOB.rindex("[[method]]") :]
@@ -111,7 +111,7 @@ def test_a_study_resumes_after_it_is_moved(rig, straight):
 def test_another_environment_is_recorded_and_reported(rig, caplog):
     rig.run_here()
     rig.edit("repeats = 3", "repeats = 4")
-    with patch("distevo.runtime.crew.environment", lambda: environment() | {"cpu": "abacus"}):
+    with patch("distevo.runtime.warmup.target_cpu", lambda: "abacus"):
         study = rig.run_here()
     assert [each["cpu"] for each in study.environments] == [environment()["cpu"], "abacus"]
     assert "cpu abacus" in caplog.text

@@ -1,9 +1,9 @@
-"""The scheduler alone, with toy plans whose reports arrive in any order."""
+"""The scheduler alone, with toy plans whose replies arrive in any order."""
 
-import threading
 import weakref
 from dataclasses import dataclass
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 from hypothesis import given
@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from distevo.methods.base import Milestone
 from distevo.runtime.scheduler import Graph, Scheduler
-from distevo.runtime.worker import Worker
+from distevo.runtime.slices import compute_slice
+from distevo.runtime.suspects import KILLED, SliceId, Suspects
 
 DATASET = SimpleNamespace(digest="toy")
 
@@ -45,7 +46,7 @@ def stages():
     return {"value": last["value"][0]}
 
 
-class Ledger:
+class Sink:
     def __init__(self, restored=None):
         self.restored, self.saved, self.records, self.failures = restored, [], [], []
 
@@ -58,32 +59,38 @@ class Ledger:
     def finish(self, record, key):
         self.records.append(record)
 
-    def fail(self, identity, traceback):
+    def fail(self, graph, traceback):
         self.failures.append(traceback)
 
 
-def drive(plans, ledger, choose=lambda count: 0, n_workers=3):
-    """Run the plans, and return the stage of each slice that was computed."""
-    scheduler = Scheduler((Graph("key", DATASET, plan, {}) for plan in plans), ledger)
-    worker, out, computed = Worker(threading.Event(), lambda: "toy"), [], []
-    while True:
-        while len(out) < n_workers and (ticket := scheduler.next_ticket()):
-            out.append(ticket)
-        if not out:
-            return computed
-        ticket = out.pop(choose(len(out)))
-        computed.append(ticket.order.task.stage)
-        scheduler.receive(ticket, worker.execute(ticket.order._replace(dataset=DATASET)))
+def drive(plans, sink, choose=lambda count: 0, n_workers=3, suspects=None, sizes=None):
+    """Run the plans, and return the stage of each slice that was computed. With `sizes`, tasks go
+    in batches, and for each batch that list gets how many tasks are then in flight."""
+    graphs = (Graph("key", DATASET, plan, {}) for plan in plans)
+    scheduler, out, computed = Scheduler(graphs, sink, suspects), [], []
+    with patch("distevo.runtime.scheduler.BATCH_SECONDS", -1 if sizes is None else 1000):
+        while True:
+            while len(out) < n_workers and (batch := scheduler.next_batch()):
+                out.append(batch)
+            if not out:
+                return computed
+            if sizes is not None:
+                sizes.append(sum(map(len, out)))
+            batch = out.pop(choose(len(out)))
+            started = batch[: 1 + choose(len(batch))]
+            computed += [each.id.stage for each in started]
+            replies = [compute_slice(each.request, DATASET, "toy", bool) for each in started]
+            scheduler.receive(batch, replies)
 
 
 @given(st.sampled_from([stages, lambda: islands(3)]), st.randoms())
 def test_a_resume_from_any_checkpoint_computes_each_slice_once(plan, random):
-    straight, shuffled = Ledger(), Ledger()
+    straight, shuffled = Sink(), Sink()
     slices = drive([plan()], straight)
     drive([plan()], shuffled, random.randrange)
     n_left = []
     for checkpoint in shuffled.saved:
-        resumed = Ledger(checkpoint)
+        resumed = Sink(checkpoint)
         n_left.append(len(drive([plan()], resumed, random.randrange)))
         (record,) = resumed.records
         assert record["value"] == straight.records[0]["value"]
@@ -92,7 +99,7 @@ def test_a_resume_from_any_checkpoint_computes_each_slice_once(plan, random):
 
 
 def test_a_milestone_drops_earlier_results():
-    ledger, results, most_alive = Ledger(), [], 0
+    sink, results, most_alive = Sink(), [], 0
 
     def save(key, checkpoint):
         nonlocal most_alive
@@ -100,9 +107,9 @@ def test_a_milestone_drops_earlier_results():
         results.extend(weakref.ref(a["value"]) for n, a in checkpoint.items() if "result" in n)
         most_alive = max(most_alive, len({id(r()) for r in results if r() is not None}))
 
-    ledger.save = save
-    drive([islands(30)], ledger)
-    assert len(ledger.records[0]["timings/stage"]) == 30 * 3 * 2
+    sink.save = save
+    drive([islands(30)], sink)
+    assert len(sink.records[0]["timings/stage"]) == 30 * 3 * 2
     assert 3 <= most_alive <= 2 * 3
 
 
@@ -114,21 +121,46 @@ def test_a_failed_task_or_plan_ends_its_own_run_only():
         yield [Stir("good", 1)]
         raise KeyError("no such column")
 
-    ledger = Ledger()
-    assert "needless" not in drive([bad_task(), bad_merge(), stages()], ledger, n_workers=1)
-    assert len(ledger.records) == 1
-    endings = [text.splitlines()[-1] for text in ledger.failures]
+    sink = Sink()
+    assert "needless" not in drive([bad_task(), bad_merge(), stages()], sink, n_workers=1)
+    assert len(sink.records) == 1
+    endings = [text.splitlines()[-1] for text in sink.failures]
     assert endings == ["ValueError: negative", "KeyError: 'no such column'"]
 
 
 def test_graphs_are_opened_only_as_workers_need_them():
-    ledger, n_open = Ledger(), []
+    sink, n_open = Sink(), []
 
     def plans():
         for number in range(50):
-            n_open.append(number + 1 - len(ledger.records))
+            n_open.append(number + 1 - len(sink.records))
             yield stages()
 
-    drive(plans(), ledger, n_workers=4)
-    assert len(ledger.records) == 50
+    drive(plans(), sink, n_workers=4)
+    assert len(sink.records) == 50
     assert max(n_open) <= 4
+
+
+@given(st.randoms())
+def test_batches_that_come_back_half_done_compute_each_slice_once(random):
+    single, batched, sizes = Sink(), Sink(), []
+    slices = drive([stages() for _ in range(20)], single)
+    batches = drive([stages() for _ in range(20)], batched, random.randrange, sizes=sizes)
+    assert sorted(batches) == sorted(slices)
+    assert [each["value"] for each in batched.records] == [single.records[0]["value"]] * 20
+    assert max(sizes) > 3
+
+
+def test_a_slice_that_saw_two_deaths_runs_alone_and_after_four_fails():
+    def after(n_deaths):
+        sink, sizes = Sink(), []
+        suspects = Suspects([(*SliceId("key", None, None, "", "0.1", 0), n_deaths)])
+        computed = drive([islands(1)], sink, suspects=suspects, sizes=sizes)
+        return dict(zip(reversed(computed), reversed(sizes), strict=True)), sink, suspects
+
+    assert after(1)[0]["0.1"] > 1
+    in_flight, sink, suspects = after(2)
+    assert (in_flight["0.1"], len(sink.records), suspects.deaths) == (1, 1, {})
+    in_flight, sink, _ = after(4)
+    assert "0.1" not in in_flight
+    assert sink.failures[0].startswith(KILLED)

@@ -1,0 +1,45 @@
+"""What the environment says about the launcher that started this process."""
+
+import os
+from typing import NamedTuple
+
+_MPI_SIZES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE")
+_MPI_RANKS = ("PMIX_RANK", "PMI_RANK", "PMI_ID", "PALS_RANKID", "ALPS_APP_PE")
+
+
+class Launcher(NamedTuple):
+    n_ranks: int | None
+    """None if the launcher tells each process its rank, but not how many there are."""
+    rank: int | None = None
+    is_srun: bool = False
+
+
+def _number(*variables: str) -> int | None:
+    """The value of the first of these variables that holds a number."""
+    values = (os.environ.get(name, "") for name in variables)
+    return next((int(value) for value in values if value.isdecimal()), None)
+
+
+def _is_interactive_step() -> bool:
+    """A shell from `srun --pty` has the variables of a whole step, but its commands run alone."""
+    if "SLURM_PTY_PORT" not in os.environ:
+        return False
+    # A step that is started from such a shell inherits the variable, but has no terminal itself.
+    try:
+        os.close(os.open("/dev/tty", os.O_RDONLY))
+    except OSError:
+        return False
+    return _number("SLURM_TASK_PID") == os.getsid(0) != os.getpid()
+
+
+def find_launcher() -> Launcher | None:
+    """None if this process was started alone."""
+    rank, size = _number(*_MPI_RANKS), _number(*_MPI_SIZES)
+    step_size = _number("SLURM_STEP_NUM_TASKS")
+    # Both `srun` and `mpiexec` set the PMI variables, but only the latter sets one of these.
+    is_mpiexec = any(name in os.environ for name in ("MPI_LOCALNRANKS", "PMI_ID", _MPI_SIZES[0]))
+    is_mpiexec |= os.environ.get("PMIX_NAMESPACE", "").startswith("prte")
+    if step_size is not None and not is_mpiexec:
+        return None if _is_interactive_step() else Launcher(size or step_size, rank, is_srun=True)
+    # Under `mpiexec` in a batch job, SLURM's count is that of the launcher's own proxies.
+    return None if rank is None and size is None else Launcher(size, rank)

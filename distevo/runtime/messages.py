@@ -1,0 +1,95 @@
+"""What the master and its workers say to each other, and how it is turned into bytes."""
+
+import enum
+import io
+import pickle
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from distevo.arrays import Arrays
+from distevo.methods.base import Task
+from distevo.training.dataset import Dataset
+
+HEARTBEAT_SECONDS = 2.0
+SILENCE_SECONDS = 30.0
+"""A process that sends no heartbeat for this long counts as frozen."""
+
+_MOST_COPIED_BYTES = 2**16
+
+
+class Request(NamedTuple):
+    """Asks for the next slice of a task."""
+
+    task: Task
+    state: Arrays | None
+    seconds: float
+    """The length of the slice."""
+    digest: str
+    """Names the data set."""
+
+
+class Batch(NamedTuple):
+    requests: list[Request]
+    datasets: dict[str, Dataset | None]
+    """By digest: the data sets that the worker must add to its own, and None for those to drop."""
+    is_isolated: bool = False
+    """Whether to compute in a child process, which a task can kill without harm to the worker."""
+
+
+class Status(enum.Enum):
+    DONE = enum.auto()
+    PAUSED = enum.auto()
+    FAILED = enum.auto()
+    KILLED = enum.auto()
+
+
+class Reply(NamedTuple):
+    status: Status
+    arrays: Arrays
+    """The result or the state, with the table `timings`, which has a row for each slice so far."""
+    cause: str = ""
+    """Why the task failed or was killed. It is text, as not every exception survives pickling."""
+
+
+class Replies(NamedTuple):
+    """Answers the first requests of a batch. The worker hands the others back without starting."""
+
+    replies: list[Reply]
+
+
+class Heartbeat(NamedTuple):
+    n_batches: int
+    """How many batches have reached the worker."""
+
+
+class Control(enum.Enum):
+    STOP = enum.auto()
+    """The sender has been told to stop, so every task must pause."""
+    EXIT = enum.auto()
+    """From the master, this dismisses a worker. The worker sends it back as it leaves."""
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        # A record has dozens of small arrays, and NumPy's own pickles load several times slower.
+        if (
+            type(value) is np.ndarray
+            and value.dtype.kind in "biufS"
+            and value.flags.c_contiguous
+            and value.nbytes <= _MOST_COPIED_BYTES
+        ):
+            return np.ndarray, (value.shape, value.dtype.str, bytearray(value.tobytes()))
+        return NotImplemented
+
+
+def encode(message: Any) -> list[memoryview]:
+    """A message as frames of bytes. Each large array is a frame, so that it is never copied."""
+    buffers: list[pickle.PickleBuffer] = []
+    _Pickler(stream := io.BytesIO(), protocol=5, buffer_callback=buffers.append).dump(message)
+    return [*(buffer.raw() for buffer in buffers), stream.getbuffer()]
+
+
+def decode(frames: Sequence[memoryview]) -> Any:
+    return pickle.loads(frames[-1], buffers=frames[:-1])
