@@ -10,6 +10,8 @@ RUN apt-get update \
     && install --directory --owner distevo /work
 
 ENV PATH=/opt/venv/bin:$PATH NUMBA_CACHE_DIR=/var/cache/distevo
+# Rootless Apptainer gives each rank its own user namespace, where one cannot read another's memory.
+ENV UCX_POSIX_USE_PROC_LINK=n MPIR_CVAR_CH4_CMA_ENABLE=0
 
 COPY . /opt/distevo
 # Anyone may write the cache, as Numba ignores one that it cannot write, and --user may be given.

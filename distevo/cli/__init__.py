@@ -12,6 +12,7 @@ from distevo.cli.export import export
 from distevo.cli.fit import fit
 from distevo.cli.forecast import forecast
 from distevo.cli.inspect import inspect
+from distevo.cli.merge import merge
 from distevo.cli.predict import predict
 from distevo.cli.report import report
 from distevo.cli.run import run
@@ -28,7 +29,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _command in (fit, run, status, show, predict, forecast, export, report, inspect, submit):
+for _command in (fit, run, status, show, predict, forecast, export, report, inspect, submit, merge):
     app.command()(_command)
 
 

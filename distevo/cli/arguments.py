@@ -31,3 +31,9 @@ Verbatim = Annotated[
     bool,
     typer.Option("--verbatim", help="Put no ' before text that a spreadsheet would run."),
 ]
+DiscardChanged = Annotated[
+    bool,
+    typer.Option(
+        "--discard-changed", help="Drop the stored runs that the job has changed or removed."
+    ),
+]

@@ -28,7 +28,7 @@ def show(
 
     study = Study(results)
     if not study.is_complete:
-        _log.warning("Partial: %d of %d runs are finished.", len(study.runs), study.job["runs"])
+        _log.warning("Partial: %d of %d runs are saved.", len(study.runs), study.job["runs"])
     if run is not None:
         front = study.front(run).reset_index()
         if csv:
@@ -80,16 +80,22 @@ def status(results: Results) -> None:
     is_running = is_held(results.resolve())
     study = Study(results)
     n_failed = sum(len(failure["runs"]) for failure in study.failures)
+    n_saved, shard = len(study.runs), study.shard
+    n_runs = study.job["runs"] if shard is None else shard["runs"]
     if is_running:
         state = "Running"
-    elif study.is_complete:
-        state = "Finished"
+    elif study.is_merged and n_saved + n_failed >= n_runs:
+        state = "Failed" if n_failed else "Finished"
     else:
-        state = "Failed" if len(study.runs) + n_failed == study.job["runs"] else "Stopped"
+        state = "Stopped"
+    share = "" if shard is None else f" of shard {shard['index']}/{shard['count']}"
     print(
-        f"{state}: {len(study.runs)} of {study.job['runs']} runs are finished, {n_failed} failed; "
-        f"they took {study.runs['cpu_seconds'].sum() / 3600:.3g} core hours.\n"
+        f"{state}: {n_saved} of {n_runs} runs{share} are saved, {n_failed} failed; "
+        f"they took {study.runs['cpu_seconds'].sum() / 3600:.3g} core hours."
     )
+    if not study.is_merged:
+        print(f"Until `distevo run` ends, {results} needs its folder {results.name}.parts.")
+    print()
     write_table(
         study.progress(), {"dataset": str, "method": str, "finished": format, "runs": format}
     )

@@ -70,7 +70,7 @@ def _check(job: Path, output: Path, data_dir: Path | None) -> None:
     """Find now what `run` would refuse only after the wait in the queue."""
     from distevo.study.design import read_design
     from distevo.study.job import read_job
-    from distevo.study.master import mark_stored_runs
+    from distevo.study.resuming import mark_stored_runs
 
     folder = next(filter(os.path.exists, output.resolve().parents))
     if not (folder.is_dir() and os.access(folder, os.W_OK)):

@@ -18,7 +18,7 @@ from distevo.runtime.ranks import MasterDied, dismiss_ranks, serve_master
 Outcome = TypeVar("Outcome")
 
 OpenPool = Callable[[], AbstractContextManager[WorkerPool]]
-"""The master calls this at most once, when it knows that there is work."""
+"""The master calls this once it knows that there is work."""
 
 _log = logging.getLogger(__name__)
 

@@ -20,16 +20,20 @@ def _number(*variables: str) -> int | None:
     return next((int(value) for value in values if value.isdecimal()), None)
 
 
-def _is_interactive_step() -> bool:
-    """A shell from `srun --pty` has the variables of a whole step, but its commands run alone."""
-    if "SLURM_PTY_PORT" not in os.environ:
-        return False
-    # A step that is started from such a shell inherits the variable, but has no terminal itself.
+def _has_terminal() -> bool:
     try:
         os.close(os.open("/dev/tty", os.O_RDONLY))
     except OSError:
         return False
-    return _number("SLURM_TASK_PID") == os.getsid(0) != os.getpid()
+    return True
+
+
+def _is_in_interactive_shell() -> bool:
+    """A shell from `srun --pty` has the variables of a whole step, but its commands run alone."""
+    if "SLURM_PTY_PORT" not in os.environ or _number("SLURM_TASK_PID") == os.getpid():
+        return False
+    # An MPI step that is started from such a shell inherits the variable, but not the terminal.
+    return _has_terminal() or not (_number("SLURM_PROCID") or _number(*_MPI_RANKS) is not None)
 
 
 def find_launcher() -> Launcher | None:
@@ -40,6 +44,8 @@ def find_launcher() -> Launcher | None:
     is_mpiexec = any(name in os.environ for name in ("MPI_LOCALNRANKS", "PMI_ID", _MPI_SIZES[0]))
     is_mpiexec |= os.environ.get("PMIX_NAMESPACE", "").startswith("prte")
     if step_size is not None and not is_mpiexec:
-        return None if _is_interactive_step() else Launcher(size or step_size, rank, is_srun=True)
+        return (
+            None if _is_in_interactive_shell() else Launcher(size or step_size, rank, is_srun=True)
+        )
     # Under `mpiexec` in a batch job, SLURM's count is that of the launcher's own proxies.
     return None if rank is None and size is None else Launcher(size, rank)

@@ -1,6 +1,6 @@
 """Which slices were being computed when a process died, and what follows for their runs."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 KILLED = "Killed: "
@@ -38,9 +38,9 @@ class Suspects:
             self.deaths[piece] = self.deaths.get(piece, 0) + 1
             self.must_isolate = True
 
-    def keep(self, is_to_do: Callable[[str], bool]) -> None:
-        """Forget the runs, named by their keys, that have since been finished or changed."""
-        self.deaths = {piece: n for piece, n in self.deaths.items() if is_to_do(piece.key)}
+    def keep(self, keys: set[str]) -> None:
+        """Keep only the runs with these keys, as the others have been finished or changed."""
+        self.deaths = {piece: n for piece, n in self.deaths.items() if piece.key in keys}
         self.must_isolate = bool(self.deaths)
 
     def must_run_alone(self, piece: SliceId) -> bool:

@@ -5,7 +5,9 @@ Each is written under a temporary name, synced and renamed, and never changes af
 
 import errno
 import io
+import logging
 import os
+import re
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -14,8 +16,13 @@ from typing import Any
 
 import h5py
 
-from distevo.errors import InputError, StorageError
-from distevo.store.format import open_results
+from distevo.errors import DamagedFile, InputError, StorageError
+
+PART = re.compile(r"part-\d{9}-\d+\.h5", re.ASCII)
+CHECKPOINT = re.compile(r"run-[0-9a-f]+-\d+-\d+\.h5", re.ASCII)
+TEMPORARY = re.compile(r"[0-9a-f]{32}\.tmp|activity\.tmp")
+
+_log = logging.getLogger(__name__)
 
 
 def parts_folder(output: Path) -> Path:
@@ -31,21 +38,28 @@ def is_gone(error: OSError) -> bool:
     return error.errno in (errno.ENOENT, errno.ESTALE)
 
 
+def files_among_parts(output: Path, pattern: re.Pattern[str]) -> list[Path]:
+    """In order of their names. Whatever else has strayed into the folder is passed over."""
+    paths = parts_folder(output).glob("*")
+    return sorted(path for path in paths if pattern.fullmatch(path.name) and not path.is_dir())
+
+
 def committed_files(output: Path) -> list[Path]:
     """The results files of a study, oldest first. A run may be in more than one."""
-    parts = sorted(parts_folder(output).glob("part-*.h5"))
+    parts = files_among_parts(output, PART)
     return [output, *parts] if output.exists() else parts
 
 
-def open_committed(output: Path) -> list[h5py.File]:
-    """All of a study's files as they were at one moment, though a master may be merging them."""
-    while paths := committed_files(output):
-        with suppress(FileNotFoundError):
-            # `OUT.h5` last, as it is replaced before the parts that it took in are removed.
-            files = [open_results(path) for path in reversed(paths)]
-            if set(committed_files(output)) >= set(paths):
-                return files[::-1]
-    raise InputError(f"{output} does not exist. `distevo run` writes it.")
+def set_aside(damage: DamagedFile, output: Path) -> None:
+    """Move a damaged part or checkpoint to `OUT.h5.damaged`, and say so."""
+    folder = output.resolve().with_name(f"{output.resolve().name}.damaged")
+    with explaining(folder):
+        folder.mkdir(exist_ok=True)
+        damage.path.replace(folder / f"{len(list(folder.iterdir())) + 1}-{damage.path.name}")
+    _log.warning(
+        "%s is damaged: %s. It is set aside in %s, and its work will be done again.",
+        *(damage.path, damage.fault, folder),
+    )
 
 
 def write_outputs(contents: dict[Path, bytes], inputs: Sequence[Path] = ()) -> None:
@@ -115,7 +129,7 @@ class _Stream(io.FileIO):
 
 def _sync_folder(folder: Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
-    with suppress(OSError):  # some network file systems sync files only
+    with suppress(OSError):  # Some network file systems sync only files.
         os.fsync(descriptor)
     os.close(descriptor)
 

@@ -1,7 +1,11 @@
 """The layout of a results file. docs/results.md explains each table and column."""
 
 import json
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import pairwise
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distevo.arrays import Arrays
-from distevo.errors import InputError
+from distevo.errors import DamagedFile, InputError
 from distevo.records.schema import ADDED_IN_FORMAT_2, COLUMNS, RUNS, TABLES, first_column
 from distevo.records.tables import ABSENT
+from distevo.store.columns import CHECKSUM, checksum_of, write_column
+from distevo.store.layout import Malformed, check_layout, require
 
 FORMAT = "distevo results"
 VERSION = 2
@@ -25,22 +31,41 @@ ORDER = ("dataset", "method", "repeat", "fold", "variant")
 """What identifies a run. Every file is sorted by it, so the order of arrival leaves no trace."""
 
 
-def open_results(path: Path) -> h5py.File:
-    # Files never change once they have their name, so HDF5's locks, which NFS may lack, can go.
-    # Under the default driver, that would keep the user's own code from opening the file too.
+_ROWS_AT_ONCE = 2**17
+
+
+@contextmanager
+def blaming_damage(path: Path) -> Iterator[None]:
+    """Turn any failure to make sense of `path` into a `DamagedFile`."""
     try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        # This raises if the file is unreadable, or is a part that has just been merged away.
+        if not path.is_dir():
+            os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
+        is_explained = isinstance(error, Malformed)
+        fault = str(error) if is_explained else f"reading it fails with {error!r:.200}"
+        raise DamagedFile(path, " ".join(fault.split())) from error
+
+
+def open_results(path: Path) -> h5py.File:
+    """Open a file of any format version, once its layout and checksums have been checked."""
+    with blaming_damage(path):
+        require(h5py.is_hdf5(path), "it is not an HDF5 file")
+        # Files never change once they have their name, so HDF5's locks, which NFS may lack, can go.
+        # Under the default driver, that would keep the user's own code from opening the file too.
         file = h5py.File(path, "r", driver="stdio", locking=False)
-    except OSError as error:
-        path.stat()  # a part that has just been merged away raises FileNotFoundError
-        reason = str(error) if h5py.is_hdf5(path) else "it is not an HDF5 file. Check the path."
-        raise InputError(f"{path} cannot be read as distevo results: {reason}") from error
-    if file.attrs.get("format") != FORMAT:
-        raise InputError(f"{path} is an HDF5 file, but does not hold distevo results.")
-    if (version := file.attrs["format_version"]) > VERSION:
-        raise InputError(
-            f"{path} has format version {version}, and this distevo reads up to {VERSION}. "
-            "Upgrade distevo."
-        )
+        name, version = map(file.attrs.get, ("format", "format_version"))
+        require(isinstance(name, str) and name == FORMAT, "it is an HDF5 file of another kind")
+        require(isinstance(version, np.integer) and version > 0, "it has no format version")
+        if version > VERSION:
+            raise InputError(
+                f"{path} has format version {version}, and this distevo reads up to {VERSION}. "
+                "Upgrade distevo."
+            )
+        check_layout(file, int(version))
     return file
 
 
@@ -51,28 +76,39 @@ def read_header(file: h5py.File) -> Header:
 def write_header(file: h5py.File, header: Header) -> None:
     file.attrs.update(format=FORMAT, format_version=VERSION)
     file["header"] = json.dumps(header)
+    file["header"].attrs[CHECKSUM] = np.uint32(checksum_of(file["header"]))
 
 
 def offsets_of(lengths: Sequence[int] | NDArray[np.integer]) -> NDArray[np.int64]:
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
+def pieces_of(offsets: NDArray[np.int64]) -> Iterator[slice]:
+    """Stretches of runs that have about `_ROWS_AT_ONCE` rows, and together hold every run."""
+    cuts = offsets[:-1].searchsorted(np.arange(0, offsets[-1] or 1, _ROWS_AT_ONCE))
+    return (slice(*ends) for ends in pairwise(np.unique([*cuts, len(offsets) - 1])))
+
+
 def write_records(file: h5py.File, records: Sequence[Arrays]) -> None:
-    records = sorted(records, key=lambda record: [record[f"runs/{name}"] for name in ORDER])
-    if unknown := set().union(*records) - COLUMNS:
+    records = sorted(records, key=itemgetter(*(f"runs/{name}" for name in ORDER)))
+    if unknown := (present := set().union(*records)) - COLUMNS:
         raise KeyError(f"A results file has no column {min(unknown)}.")
     for column, dtype in RUNS.items():
-        absent = {"S": "", "float64": np.nan}.get(dtype, ABSENT)
-        values = [record.get(f"runs/{column}", absent) for record in records]
-        file[f"runs/{column}"] = np.array(
-            [v.encode() for v in values] if dtype == "S" else values, dtype
-        )
+        name, absent = f"runs/{column}", {"S": "", "float64": np.nan}.get(dtype, ABSENT)
+        values = [record.get(name, absent) for record in records]
+        texts = [value.encode() for value in values] if dtype == "S" else None
+        write_column(file, name, np.array(texts or values, dtype))
     for table, columns in TABLES.items():
+        lengths = [0] * len(records)
         for column, dtype in columns.items():
             none, name = np.zeros(0, dtype), f"{table}/{column}"
-            pieces = [np.atleast_1d(record.get(name, none)) for record in records]
-            file[name] = np.concatenate([none, *pieces]).astype(dtype, copy=False)
-        file[f"{table}/offsets"] = offsets_of([len(piece) for piece in pieces])
+            pieces = [record.get(name, none) for record in records] if name in present else []
+            # A table of one row, such as `target`, has numbers in place of arrays.
+            pieces = [each if type(each) is np.ndarray else np.array([each]) for each in pieces]
+            write_column(file, name, np.concatenate([none, *pieces]).astype(dtype, copy=False))
+            if pieces and name == first_column(name):
+                lengths = list(map(len, pieces))
+        write_column(file, f"{table}/offsets", offsets_of(lengths))
 
 
 def read_column(file: h5py.File, name: str) -> Any:

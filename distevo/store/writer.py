@@ -1,30 +1,41 @@
 """The master's side of the store: commits in batches, checkpoints, and the final merge."""
 
+import io
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import quote, unquote
 
 import h5py
 
 from distevo.arrays import Arrays
-from distevo.store.files import activity_file, committed_files, committing, explaining, parts_folder
+from distevo.errors import DamagedFile
+from distevo.store.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
+from distevo.store.files import (
+    CHECKPOINT,
+    PART,
+    TEMPORARY,
+    activity_file,
+    committed_files,
+    committing,
+    explaining,
+    files_among_parts,
+    parts_folder,
+    set_aside,
+)
 from distevo.store.format import Header, open_results, write_header, write_records
 from distevo.store.lock import locking
-from distevo.store.merge import merge_archives, merge_runs
+from distevo.store.merge import Source, merge_archives, merge_runs
 
 COMMIT_SECONDS = 2.0
 CHECKPOINT_SECONDS = 10.0
 """A checkpoint waits this long to be written, as most runs finish sooner."""
 FAN_IN = 16
 """This many parts of one level are merged into one of the next."""
-_MOST_PENDING = 4096
+_MOST_PENDING = 8192
 """With this many records uncommitted, the master waits for the disk."""
-
-Checkpoint = dict[str, Arrays]
 
 
 class _Unwritten(NamedTuple):
@@ -57,8 +68,11 @@ class Writer:
         self._output, self._folder = output, parts_folder(output)
         self._check_lock, self._thread, self._clock = check_lock, thread, clock
         self._header: Header = {}
-        self._parts = [path for path in committed_files(output) if path != output]
-        self._on_disk = {path.stem.removeprefix("run-") for path in self._folder.glob("run-*.h5")}
+        self._parts: list[Path] = []
+        self.has_lost_runs = False
+        """Whether a part that this launch wrote or read has since been found damaged."""
+        checkpoints = files_among_parts(output, CHECKPOINT)
+        self._on_disk = {path.stem.removeprefix("run-") for path in checkpoints}
         """The runs that have a checkpoint there."""
         self._records: list[Arrays] = []
         self._unwritten: dict[str, _Unwritten] = {}
@@ -71,11 +85,9 @@ class Writer:
 
     def begin(self, header: Header) -> None:
         """Start a launch whose job extends the stored one, if there is one."""
-        self._header = header
-        with explaining(self._folder):
-            self._folder.mkdir(exist_ok=True)
-            for abandoned in self._folder.glob("*.tmp"):
-                abandoned.unlink()
+        self._header, self._failures, self.has_lost_runs = header, {}, False
+        self._parts = files_among_parts(self._output, PART)
+        self._make_folder()
         if not committed_files(self._output):
             with self._results_file(self._output, self._latest_header()) as file:
                 write_records(file, [])
@@ -86,11 +98,13 @@ class Writer:
         """What an earlier launch saved of a run."""
         if run not in self._on_disk:
             return None
-        with h5py.File(self._checkpoint_file(run), "r", locking=False) as file:
-            return {
-                unquote(entry): {unquote(name): array[()] for name, array in group.items()}
-                for entry, group in file.items()
-            }
+        try:
+            return read_checkpoint(self._checkpoint_file(run), run)
+        except DamagedFile as damage:
+            set_aside(damage, self._output)
+        except OSError:  # Without its checkpoint, the run starts again.
+            pass
+        return None
 
     def save(self, run: str, checkpoint: Checkpoint) -> None:
         """Keep this in place of the run's last checkpoint, until the run is finished."""
@@ -122,16 +136,63 @@ class Writer:
     def conclude(self) -> None:
         """Merge everything into the output."""
         self.flush()
-        with self._results_file(self._output, self._latest_header()) as file:
-            _merge(committed_files(self._output), file)
-            merge_archives(file)
+        self._merge_all(self._latest_header())
 
     def remove_parts(self) -> None:
         """Clear up after the output is concluded."""
-        for path in (*self._folder.glob("run-*.h5"), *self._parts):
-            path.unlink()
-        activity_file(self._output).unlink(missing_ok=True)
-        with suppress(OSError):  # it is gone already, or someone else's file is in it
+        with explaining(self._folder):
+            for pattern in (CHECKPOINT, PART, TEMPORARY):
+                for path in files_among_parts(self._output, pattern):
+                    path.unlink()
+            activity_file(self._output).unlink(missing_ok=True)
+        self._on_disk.clear()
+        self._remove_empty_folder()
+
+    def merge_into_output(self, header: Header) -> None:
+        """Before `begin`: make the output the only results file. Checkpoints are kept."""
+        self._make_folder()
+        self._merge_all(header)
+        with explaining(self._folder):
+            for path in files_among_parts(self._output, PART):
+                path.unlink()
+
+    def replace_output(self, header: Header, sources: Sequence[Source]) -> None:
+        self._make_folder()
+        with self._results_file(self._output, header) as file:
+            merge_runs(sources, file, compress=True)
+            merge_archives(file)
+        self._remove_empty_folder()
+
+    def _merge_all(self, header: Header) -> None:
+        with self._opening(committed_files(self._output)) as intact:
+            self.replace_output(header, intact)
+
+    @contextmanager
+    def _opening(self, paths: Sequence[Path]) -> Iterator[list[Source]]:
+        """Checksums are checked again here, or a merge would give damaged values new ones."""
+        with ExitStack() as stack:
+            intact = []
+            for path in paths:
+                try:
+                    intact.append(Source(stack.enter_context(open_results(path))))
+                except DamagedFile as damage:
+                    if path == self._output:
+                        raise
+                    set_aside(damage, self._output)
+                    self.has_lost_runs = True
+            if not intact:
+                write_records(empty := stack.enter_context(h5py.File(io.BytesIO(), "w")), [])
+                intact = [Source(empty)]
+            yield intact
+
+    def _make_folder(self) -> None:
+        with explaining(self._folder):
+            self._folder.mkdir(exist_ok=True)
+            for abandoned in files_among_parts(self._output, TEMPORARY):
+                abandoned.unlink()
+
+    def _remove_empty_folder(self) -> None:
+        with suppress(OSError):
             self._folder.rmdir()
 
     def _checkpoint_file(self, run: str) -> Path:
@@ -173,9 +234,7 @@ class Writer:
             self._checkpoint_file(run).unlink(missing_ok=True)
         for run, checkpoint in checkpoints.items():
             with committing(self._checkpoint_file(run), self._folder, self._check_lock) as file:
-                for entry, arrays in checkpoint.items():
-                    group = file.create_group(quote(entry, safe=""))
-                    group.update({quote(name, safe=""): array for name, array in arrays.items()})
+                write_checkpoint(file, run, checkpoint)
         if header is not None:
             self._compact(header)
 
@@ -183,10 +242,10 @@ class Writer:
         level = 0
         while len(sources := [p for p in self._parts if _numbers(p)[1] == level]) >= FAN_IN:
             level += 1
-            with self._new_part(level, header) as file:
-                _merge(sources, file)
+            with self._opening(sources) as intact, self._new_part(level, header) as file:
+                merge_runs(intact, file)
             for path in sources:
-                path.unlink()
+                path.unlink(missing_ok=True)
                 self._parts.remove(path)
 
     @contextmanager
@@ -208,8 +267,3 @@ def _numbers(part: Path) -> tuple[int, int]:
     """A part's serial number and level."""
     _, serial, level = part.stem.split("-")
     return int(serial), int(level)
-
-
-def _merge(sources: Sequence[Path], target: h5py.File) -> None:
-    with ExitStack() as stack:
-        merge_runs([stack.enter_context(open_results(path)) for path in sources], target)

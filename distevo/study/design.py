@@ -2,10 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,9 @@ from distevo.errors import InputError
 from distevo.methods.base import Method, Run
 from distevo.reading import read_dataset
 from distevo.runtime.scheduler import Graph
-from distevo.study.job import Job, Source
+from distevo.store.format import Header
+from distevo.study.changes import CellKey, Description, Place, match_variants, stream_of
+from distevo.study.job import MAX_RUNS, Job, Source
 from distevo.study.validation import blaming
 from distevo.training.dataset import Dataset
 from distevo.training.splits import Split, Splitting
@@ -22,7 +24,27 @@ from distevo.training.splits import Split, Splitting
 MAX_TASK_BYTES = 4 * 2**30
 
 
-@dataclass(frozen=True, eq=False)
+class Shard(NamedTuple):
+    """Share number `number`, from 0, of `n_shards`."""
+
+    number: int
+    n_shards: int
+
+    @classmethod
+    def checked(cls, number: int, n_shards: int) -> "Shard":
+        if not 0 <= number < n_shards <= MAX_RUNS:
+            raise InputError(
+                f"There is no shard {number}/{n_shards}. Shards count from 0, so those of three "
+                "are 0/3, 1/3 and 2/3."
+            )
+        return cls(number, n_shards)
+
+
+def run_name(dataset: str, label: str, config: str, repeat: int, fold: int) -> str:
+    return f"{dataset}, {label}, {config}, repeat {repeat}, fold {fold}"
+
+
+@dataclass(eq=False)
 class Cell:
     """One variant of one method on one data set. It has a run for each repeat and fold."""
 
@@ -30,32 +52,43 @@ class Cell:
     label: str
     config: str
     variant: int
+    stream: int
+    """The number that the variant's random streams are derived from."""
     dataset: Dataset
     method: Method
     splitting: Splitting
     seed: int
-    is_stored: NDArray[np.bool_]
-    """(repeats, folds): the runs that an earlier launch finished."""
+    repeats: int
+
+    def __post_init__(self) -> None:
+        self.is_wanted = np.ones((self.repeats, self.splitting.n_folds), bool)
+        """The runs that are this shard's."""
+        self.is_stored = np.zeros_like(self.is_wanted)
+        """The runs that the output has."""
 
     @cached_property
     def cost(self) -> float:
         return self.method.cost(self.dataset)
 
     @property
-    def n_to_do(self) -> int:
-        return int((~self.is_stored).sum())
+    def is_to_do(self) -> NDArray[np.bool_]:
+        return self.is_wanted & ~self.is_stored
 
-    @cached_property
+    @property
+    def n_to_do(self) -> int:
+        return int(self.is_to_do.sum())
+
+    @property
     def digest(self) -> str:
         """Stands for all that its results depend on, besides the repeat and the fold."""
-        names = [self.name, self.label, self.variant, self.seed, self.dataset.digest]
-        described = json.dumps([*names, self.method.settings, self.splitting.model_dump()])
+        names = [self.name, self.label, self.stream, self.seed, self.dataset.digest]
+        settings = self.method.settings, self.method.revision(self.dataset)
+        described = json.dumps([*names, *settings, self.splitting.model_dump()])
         return hashlib.sha256(described.encode()).hexdigest()[:24]
 
     def graphs(self) -> Iterator[Graph]:
-        for repeat, fold in np.ndindex(self.is_stored.shape):
-            if self.is_stored[repeat, fold]:
-                continue
+        digest = self.digest
+        for repeat, fold in np.argwhere(self.is_to_do).tolist():
             split = Split(self.splitting, self.seed, repeat, fold)
             identity = {
                 "runs/dataset": self.name,
@@ -66,23 +99,15 @@ class Cell:
                 "runs/fold": fold,
                 "runs/split_seed": split.random_state,
             }
-            plan = self.method.plan(Run(split, self.method.name, self.variant))
-            name = f"{self.name}, {self.label}, {self.config}, repeat {repeat}, fold {fold}"
-            yield Graph(f"{self.digest}-{repeat}-{fold}", self.dataset, plan, identity, name)
+            plan = self.method.plan(Run(split, self.method.name, self.stream))
+            name = run_name(self.name, self.label, self.config, repeat, fold)
+            yield Graph(f"{digest}-{repeat}-{fold}", self.dataset, plan, identity, name)
 
 
 class Design:
-    def __init__(self, job: Job, datasets: Mapping[str, Dataset]) -> None:
-        self.cells: dict[tuple[str, str, int], Cell] = {}
-        """By data set, method label and variant."""
-        for name, source in job.sources.items():
-            with blaming(str(source.path)):
-                _check(source, datasets[name], job.seed)
-            for label, variants in source.methods.items():
-                for variant, (config, method) in enumerate(variants.items()):
-                    stored = np.zeros((job.repeats, source.splitting.n_folds), bool)
-                    rest = datasets[name], method, source.splitting, job.seed, stored
-                    self.cells[name, label, variant] = Cell(name, label, config, variant, *rest)
+    def __init__(
+        self, job: Job, datasets: Mapping[str, Dataset], shard: Shard | None = None
+    ) -> None:
         self.description: dict[str, Any] = {
             "seed": job.seed,
             "repeats": job.repeats,
@@ -91,55 +116,80 @@ class Design:
             "data": {name: _describe(s, datasets[name]) for name, s in job.sources.items()},
         }
         """The resolved job, as it is stored."""
+        self.cells: dict[CellKey, Cell] = {}
+        for name, source in job.sources.items():
+            with blaming(str(source.path)):
+                _check(source, datasets[name], job.seed)
+            for label, variants in source.methods.items():
+                streams = self.description["data"][name]["streams"][label]
+                for variant, (config, method) in enumerate(variants.items()):
+                    rest = datasets[name], method, source.splitting, job.seed, job.repeats
+                    cell = Cell(name, label, config, variant, streams[config], *rest)
+                    self.cells[name, label, variant] = cell
+        self._shard = shard
+        if shard is not None:
+            self._deal_runs(shard)
+
+    @property
+    def n_wanted(self) -> int:
+        return sum(int(cell.is_wanted.sum()) for cell in self.cells.values())
+
+    def header(self, environments: list[dict[str, str]]) -> Header:
+        header = {"job": self.description, "environments": environments}
+        if self._shard is not None:
+            index, count = self._shard
+            header["shard"] = {"index": index, "count": count, "runs": self.n_wanted}
+        return header
 
     def graphs(self) -> Iterator[Graph]:
         """The runs still to do, longest first, so that no long one is left to the end."""
-        for cell in sorted(self.cells.values(), key=lambda cell: -cell.cost):
+        for cell in longest_first(self.cells.values()):
             yield from cell.graphs()
 
-    def is_to_do(self, key: str) -> bool:
-        """Whether the run with this key of a graph is part of the job, and not yet stored."""
-        digest, repeat, fold = key.split("-")
-        cell = self._by_digest.get(digest)
-        is_planned = cell is not None and int(repeat) < len(cell.is_stored)
-        return is_planned and cell is not None and not cell.is_stored[int(repeat), int(fold)]
-
-    @cached_property
-    def _by_digest(self) -> dict[str, Cell]:
-        return {cell.digest: cell for cell in self.cells.values()}
+    def to_do_among(self, keys: Iterable[str]) -> Iterator[str]:
+        """Those keys of graphs whose runs are in the job, and not yet stored."""
+        masks = {cell.digest: cell.is_to_do for cell in self.cells.values()}
+        for key in keys:
+            digest, repeat, fold = key.split("-")
+            if int(repeat) < len(masks.get(digest, ())) and masks[digest][int(repeat), int(fold)]:
+                yield key
 
     def minimal_methods(self) -> list[Method]:
         tiny = (cell.method.minimal() for cell in self.cells.values() if cell.n_to_do)
         return list({json.dumps(method.settings): method for method in tiny}.values())
 
-    def conflict_with(self, stored: Mapping[str, Any]) -> str | None:
-        """Why a stored job's results are not this job's. None if this one is it, or extends it."""
-        job = self.description
-        if bool(stored.get("refit")) != bool(job["refit"]):
-            return f"it was {'' if stored.get('refit') else 'not '}written by `distevo fit`"
-        if stored["seed"] != job["seed"]:
-            return f"its `seed` is {stored['seed']}, not {job['seed']}"
-        if stored["repeats"] > job["repeats"]:
-            return f"it has {stored['repeats']} `repeats`, not {job['repeats']}"
+    def keep_old_streams(self, stored: Description) -> None:
+        """In a study begun in format 1, each variant keeps the random streams that it had."""
         for name, old in stored["data"].items():
-            if (new := job["data"].get(name)) is None:
-                return f"it has the data set {name!r}"
-            if old["digest"] != new["digest"]:
-                return f"the data of {name!r} have changed, or are read in another way"
-            if change := _change(old["splitting"], new["splitting"]):
-                return f"on {name!r}, {change}"
-            for label, variants in old["methods"].items():
-                if change := _change_of_variants(variants, new["methods"].get(label)):
-                    return f"it has the method {label!r} on {name!r}, {change}"
-        return None
+            is_old = "streams" not in old or old.get("has_old_streams")
+            new = self.description["data"].get(name)
+            for label in old["methods"] if is_old and new else ():
+                for place, found in match_variants(old, new, label):
+                    if isinstance(found, Place):
+                        cell = self.cells[name, label, found.variant]
+                        if cell.stream != (stream := stream_of(old, label, place)):
+                            cell.stream = new["streams"][label][found.config] = stream
+                            new["has_old_streams"] = True
+
+    def _deal_runs(self, shard: Shard) -> None:
+        """Runs are dealt in turn, longest first, so that all shards cost about the same."""
+        n_dealt = 0
+        for cell in longest_first(self.cells.values()):
+            numbers = n_dealt + np.arange(cell.is_wanted.size).reshape(cell.is_wanted.shape)
+            cell.is_wanted = numbers % shard.n_shards == shard.number
+            n_dealt += numbers.size
 
 
-def read_design(job: Job) -> Design:
+def longest_first(cells: Iterable[Cell]) -> list[Cell]:
+    return sorted(cells, key=lambda cell: (-cell.cost, cell.name, cell.label, cell.variant))
+
+
+def read_design(job: Job, shard: Shard | None = None) -> Design:
     datasets = {
         name: read_dataset(source.path, source.options, source.test, job.seed)
         for name, source in job.sources.items()
     }
-    return Design(job, datasets)
+    return Design(job, datasets, shard)
 
 
 def _check(source: Source, dataset: Dataset, seed: int) -> None:
@@ -167,26 +217,12 @@ def _describe(source: Source, dataset: Dataset) -> dict[str, Any]:
             }
             for label, variants in source.methods.items()
         },
+        # The variants that `vary` lists share their streams, so a new value moves no other's.
+        "streams": {
+            label: {
+                config: number if label in source.built_in_grids else 0
+                for number, config in enumerate(variants)
+            }
+            for label, variants in source.methods.items()
+        },
     }
-
-
-def _change(old: Mapping[str, Any], new: Mapping[str, Any]) -> str | None:
-    for key, value in old.items():
-        if json.dumps(new.get(key)) != json.dumps(value):
-            return f"`{key}` is {value!r}, not {new.get(key)!r}"
-    return None
-
-
-def _change_of_variants(old: Mapping[str, Any], new: Mapping[str, Any] | None) -> str | None:
-    if new is None:
-        return "which this job lacks"
-    if len(old) != len(new):
-        return f"with {len(old)} variants, not {len(new)}"
-    # Format 1 records no revisions, as all were the first.
-    if any(
-        a.get("revision", 1) != b["revision"]
-        for a, b in zip(old.values(), new.values(), strict=True)
-    ):
-        return "whose algorithm has changed since the release that ran it"
-    changes = filter(None, map(_change, old.values(), new.values()))
-    return next((f"where {change}" for change in changes), None)

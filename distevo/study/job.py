@@ -51,6 +51,8 @@ class Source:
     splitting: Splitting
     methods: dict[str, dict[str, Method]]
     """The variants, by method label and then by configuration."""
+    built_in_grids: frozenset[str] = frozenset()
+    """The labels of the methods that have no `vary`, and so only the variants of their own."""
 
 
 @dataclass(frozen=True)
@@ -183,6 +185,7 @@ def _parse_data(
         label: method.changed(**_keys_of(type(method), overrides)).variants()
         for label, method in methods.items()
     }
+    built_in = frozenset(label for label, method in methods.items() if method.vary is None)
     is_file = not location.path.startswith(NOT_FILES)
     paths: Sequence[str | Path] = (
         _find(location.path, "path", folders) if is_file else [location.path]
@@ -193,7 +196,7 @@ def _parse_data(
     for path in paths:
         yield (
             location.name or name_of(path),
-            Source(path, next(iter(tests), None), options, splitting, variants),
+            Source(path, next(iter(tests), None), options, splitting, variants, built_in),
         )
 
 

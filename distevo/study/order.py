@@ -8,7 +8,7 @@ from itertools import chain, groupby, starmap
 from distevo.runtime.pool import MOST_CACHED_BYTES
 from distevo.runtime.scheduler import Graph
 from distevo.runtime.suspects import Suspects
-from distevo.study.design import Cell, Design
+from distevo.study.design import Cell, Design, longest_first
 
 _MOST_WORKERS_UNSPREAD = 64
 _GOLDEN_RATIO = 1.618034
@@ -35,7 +35,7 @@ def graphs_in_order(cells: Sequence[Cell], n_workers: int) -> Iterator[Graph]:
     at a time, so for them each variant's runs are spread evenly over the study."""
     n_bytes = sum(dataset.features.values.nbytes for dataset in {cell.dataset for cell in cells})
     if n_workers <= _MOST_WORKERS_UNSPREAD or n_bytes > MOST_CACHED_BYTES:
-        return chain.from_iterable(map(Cell.graphs, sorted(cells, key=lambda cell: -cell.cost)))
+        return chain.from_iterable(map(Cell.graphs, longest_first(cells)))
     length = sum(cell.cost * cell.n_to_do for cell in cells) / n_workers
 
     def spread(number: int, cell: Cell) -> Iterator[tuple[float, Graph]]:

@@ -39,7 +39,7 @@ def find_suspects(design: Design, output: Path, stored: Header) -> Suspects:
     activity = read_activity(output)
     suspects = Suspects(activity.suspects)
     suspects.add(SliceId(*each) for held in activity.workers.values() for each in held.slices)
-    suspects.keep(design.is_to_do)
+    suspects.keep(set(design.to_do_among(piece.key for piece in suspects.deaths)))
     if names := sorted({piece.run for piece in suspects.deaths}):
         more = [f"and {len(names) - _MOST_NAMED:,} more"] if names[_MOST_NAMED:] else []
         _log.warning(

@@ -70,6 +70,10 @@ class Study:
         self.environments: list[dict[str, str]] = header["environments"]
         self.failures: list[dict[str, Any]] = header["failures"]
         """Each distinct `traceback` of the latest launch, with the `runs` that it ended."""
+        self.shard: dict[str, int] | None = header.get("shard")
+        """For a shard: its `index`, the `count` of shards, and its number of `runs`."""
+        self.is_merged = self._reader.is_merged
+        """Whether the file holds the runs by itself, without a folder of parts."""
 
     @property
     def is_complete(self) -> bool:

@@ -59,7 +59,8 @@ def _sole_job(path: str | Path, options: ReadOptions, method: Method, seed: int)
     with blaming("the seed"):
         Repetition(seed=seed)
     methods = {method.label or method.default_label: method.variants()}
-    return Job(seed, 1, {name_of(path): Source(path, None, options, _ALL_ROWS, methods)})
+    built_in = frozenset(methods if method.vary is None else ())
+    return Job(seed, 1, {name_of(path): Source(path, None, options, _ALL_ROWS, methods, built_in)})
 
 
 def refitting_design(

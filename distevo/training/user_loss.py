@@ -3,9 +3,7 @@
 import hashlib
 import importlib
 import inspect
-import types
 from collections.abc import Callable, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -18,17 +16,9 @@ from distevo.network.networks import Floats
 from distevo.network.tiled import Callback, TiledSet
 from distevo.training.losses import Loss
 from distevo.training.training_set import TrainingSet
+from distevo.training.user_modules import Source, find_sources, import_from_sources
 
 LossFunction = Callable[..., float]
-
-
-@cache
-def _load(module: str, function: str, source: str | None) -> LossFunction:
-    if source is None:
-        return getattr(importlib.import_module(module), function)
-    loaded = types.ModuleType(module)
-    exec(compile(source, f"{module}.py", "exec"), loaded.__dict__)
-    return getattr(loaded, function)
 
 
 def _source_of(thing: Any) -> str:
@@ -41,12 +31,12 @@ def _source_of(thing: Any) -> str:
 class UserFunction:
     """A function of `(y, prediction)`: a callable, or `module:function`.
 
-    A module beside the job file travels as its source, so that workers need no shared disk.
+    Modules beside the job file travel as their source, so that workers need no shared disk.
     """
 
     def __init__(self, loss: str | LossFunction, folders: Sequence[Path] = ()) -> None:
         self._loss = loss
-        self._source: str | None = None
+        self._sources: dict[str, Source] = {}
         if callable(loss):
             self._name, source = (
                 getattr(loss, "__qualname__", type(loss).__name__),
@@ -57,26 +47,32 @@ class UserFunction:
         self._digest = hashlib.sha256(source.encode()).hexdigest()[:12]
 
     def _find(self, name: str, folders: Sequence[Path]) -> str:
+        """Returns the text that the digest is taken of."""
         module, _, function = name.partition(":")
-        files = (folder / f"{module}.py" for folder in folders)
         try:
-            if file := next((file for file in files if file.is_file()), None):
-                self._source = file.read_text(encoding="utf-8-sig")
+            self._sources = find_sources(module, folders)
             if not callable(self.function):
                 raise TypeError(f"{function} is not a function")
         except Exception as error:
             raise InputError(
-                f"the `loss` {name!r} cannot be loaded: {error}. Put {module}.py beside the job "
-                "file, or install it."
+                f"the `loss` {name!r} cannot be loaded: {error}. Put {module}.py and what it "
+                "imports beside the job file, or install them."
             ) from error
-        return self._source or _source_of(importlib.import_module(module))
+        if not self._sources:
+            return _source_of(importlib.import_module(module))
+        imported = (
+            f"\0{each}\0{source.text}" for each, source in self._sources.items() if each != module
+        )
+        return self._sources[module].text + "".join(imported)
 
     @property
     def function(self) -> LossFunction:
         if callable(self._loss):
             return self._loss
         module, _, function = self._loss.partition(":")
-        return _load(module, function, self._source)
+        if self._sources:
+            return getattr(import_from_sources(module, self._sources), function)
+        return getattr(importlib.import_module(module), function)
 
     def __str__(self) -> str:
         return f"{self._name} (source {self._digest})"

@@ -36,12 +36,13 @@ def around(name):
 def around_slices(wrapper):
     """Wrap the slices of a study's tasks, and not those that only load the kernels."""
 
-    @around("distevo.methods.ea.Evolve.work")
+    @around("distevo.methods.tasks.TypedTask.work")
     def _(work, task, dataset, state, should_pause):
         def compute():
             return work(task, dataset, state, should_pause)
 
-        return compute() if task.run.method == "warm-up" else wrapper(compute, task, state)
+        is_warm_up = dataset.classes == ("a", "b", "c")
+        return compute() if is_warm_up else wrapper(compute, task, state)
 
 
 def hurry():
@@ -91,7 +92,7 @@ class Faults:
         def _(compute, task, state):
             names = sorted(name for name in state or {} if not name.startswith("timings/"))
             start = hashlib.sha256(b"".join(state[name].tobytes() for name in names)).hexdigest()
-            self._note("slices", f"{task.run.key(task.stage)} {task.method.unit} {start}")
+            self._note("slices", f"{task.run.key(task.stage)} {task.method.settings} {start}")
             return compute()
 
     def hold(self, n_slices):
@@ -117,7 +118,7 @@ class Faults:
     def raise_in_task(self):
         @around_slices
         def _(compute, task, state):
-            if (task.run.method, task.run.variant, task.run.split.repeat) == ("edd", 1, 1):
+            if (task.run.method, task.method.neu, task.run.split.repeat) == ("edd", 3, 1):
                 raise UnicodeDecodeError("injected", b"", 0, 1, "in a task")
             return compute()
 

@@ -4,6 +4,7 @@ import subprocess
 import time
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
@@ -58,8 +59,15 @@ class Rig:
         arguments = "run", self.job, "-o", self.output
         return launching.distevo(*arguments, program=self._program(faults), **launch).stderr
 
-    def run_here(self):
-        return distevo.run(self.job, self.output, workers=1)
+    def run_here(self, **options):
+        return distevo.run(self.job, self.output, workers=1, **options)
+
+    def interrupt(self, step):
+        """Run the study up to this step of its writer."""
+        interruption = patch(f"distevo.store.writer.Writer.{step}", side_effect=KeyboardInterrupt)
+        with interruption, suppress(KeyboardInterrupt):
+            self.run_here()
+        assert self.parts.exists()
 
     @contextmanager
     def held(self, faults, ranks=None, n_held=None, **launch):

@@ -13,12 +13,6 @@ from tests.runtime.rig import JOB, N_RUNS, start_times
 SECOND_METHOD = JOB[JOB.rindex("[[method]]") :]
 
 
-def interrupt(rig, step):
-    with patch(f"distevo.store.writer.Writer.{step}", side_effect=KeyboardInterrupt):  # noqa: SIM117
-        with pytest.raises(KeyboardInterrupt):
-            rig.run_here()
-
-
 def test_an_extended_job_computes_only_what_is_new(rig, straight):
     rig.job.write_text(JOB.replace(SECOND_METHOD, "").replace("repeats = 3", "repeats = 2"))
     rig.run_here()
@@ -47,7 +41,7 @@ def test_a_finished_study_is_not_written_again(rig):
 
 @pytest.mark.parametrize("step", ["conclude", "remove_parts"])
 def test_an_interrupted_final_merge_is_completed_without_computing(rig, straight, step):
-    interrupt(rig, step)
+    rig.interrupt(step)
     computed = start_times(rig.output)
     rig.run_here()
     assert (rig.bits(), start_times(rig.output)) == (straight, computed)
@@ -60,7 +54,7 @@ def test_an_interrupted_final_merge_is_completed_without_computing(rig, straight
     [
         ("data", "ring1", "ring0", "the data of 'rings' have changed"),
         ("job", "gen = 8", "gen = 9", "`gen` is 8, not 9"),
-        ("job", "[2, 3]", "[2, 3, 4]", "2 variants, not 3"),
+        ("job", "[2, 3]", "[2]", "the variant neu=3 .*, which this job lacks"),
         ("job", "repeats = 3", "repeats = 2", "3 `repeats`, not 2"),
         ("job", "repeats = 3", "repeats = 3\nseed = 1", "`seed` is 0, not 1"),
         ("job", "repeats = 3", "repeats = 3\ntest_size = 0.5", "`test_size` is 0.25, not 0.5"),
@@ -70,7 +64,7 @@ def test_an_interrupted_final_merge_is_completed_without_computing(rig, straight
 )
 def test_another_job_is_refused_with_the_output_untouched(rig, file, old, new, reason, only_parts):
     if only_parts:
-        interrupt(rig, "conclude")
+        rig.interrupt("conclude")
         rig.output.unlink()
     else:
         rig.run_here()
@@ -79,6 +73,7 @@ def test_another_job_is_refused_with_the_output_untouched(rig, file, old, new, r
     with pytest.raises(InputError, match=reason) as refusal:
         rig.run_here()
     assert str(refusal.value).startswith(f"{rig.parts if only_parts else rig.output} belongs")
+    assert "--discard-changed" in str(refusal.value)
     assert rig.files() == files
 
 
@@ -100,7 +95,7 @@ def test_a_foreign_output_is_refused_and_untouched(rig, make):
 
 
 def test_a_study_resumes_after_it_is_moved(rig, straight):
-    interrupt(rig, "conclude")
+    rig.interrupt("conclude")
     computed = start_times(rig.output)
     shutil.move(rig.parts, rig.folder / "moved.h5.parts")
     rig.output = rig.output.rename(rig.folder / "moved.h5")

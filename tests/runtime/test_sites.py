@@ -25,6 +25,7 @@ STEP = {"SLURM_STEP_NUM_TASKS": "4"}
         ({"PMI_ID": "2"}, Launcher(None, 2)),
         ({"PMIX_RANK": "0"}, Launcher(None, 0)),
         ({"PALS_RANKID": "1"}, Launcher(None, 1)),
+        (STEP | {"SLURM_PTY_PORT": "4000", "SLURM_PROCID": "0"}, None),
         (STEP, Launcher(4, None, is_srun=True)),
         (STEP | {"PMI_SIZE": "4", "PMI_RANK": "3"}, Launcher(4, 3, is_srun=True)),
         (STEP | {"PMI_SIZE": "1", "PMI_RANK": "0", "MPI_LOCALNRANKS": "1"}, Launcher(1, 0)),

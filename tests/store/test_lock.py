@@ -1,5 +1,9 @@
+import errno
 import logging
 import socket
+import time
+from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
@@ -43,3 +47,16 @@ def test_an_output_that_cannot_be_made_is_bad_input(output):
     output.touch()
     with pytest.raises(InputError, match="Choose another output"), locking(output / "below.h5"):
         pass
+
+
+def test_a_failed_read_or_a_second_link_does_not_lose_the_lock(output):
+    with locking(output) as check:
+        marker = output.with_name("out.h5.lock")
+        reads = [OSError(errno.ESTALE, "Stale file handle"), marker.read_bytes()]
+        with patch.object(Path, "read_bytes", side_effect=reads) as read:
+            check()
+        assert read.call_count == 2
+        output.with_name("backup").hardlink_to(marker)
+        time.sleep(1.5)
+        check()
+        assert is_held(output)

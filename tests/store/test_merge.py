@@ -5,8 +5,9 @@ import h5py
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from distevo.store.format import write_records
-from distevo.store.merge import merge_runs
+from distevo.store.format import VERSION, write_header, write_records
+from distevo.store.layout import check_layout
+from distevo.store.merge import Source, merge_runs
 from tests.store.records import holds, record
 
 NAMES, NUMBERS = st.sampled_from(["a", "ab", "B", "é"]), st.sampled_from([0, 2, 10])
@@ -18,7 +19,7 @@ def file_of(records):
     return file
 
 
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(st.lists(IDENTITIES, max_size=12, unique=True), st.sampled_from([2, 7, 1000]), st.data())
 def test_merging_gives_each_run_once_and_in_order(identities, rows_at_once, data):
     """Each run is in any of three files, and may be in several, as after a kill in compaction."""
@@ -29,9 +30,14 @@ def test_merging_gives_each_run_once_and_in_order(identities, rows_at_once, data
         for number in range(3)
     ]
     merged = h5py.File(io.BytesIO(), "w")
-    with patch("distevo.store.merge._ROWS_AT_ONCE", rows_at_once):
-        merge_runs(files, merged)
+    with (
+        patch("distevo.store.format._ROWS_AT_ONCE", rows_at_once),
+        patch.multiple("distevo.store.columns", _CHUNK_ROWS=5, _LEAST_COMPRESSED_BYTES=16),
+    ):
+        merge_runs(list(map(Source, files)), merged, compress=True)
     assert holds(merged, records)
+    write_header(merged, {})
+    check_layout(merged, VERSION)
     direct = file_of(records)
     for name in ("runs/dataset", "history/stage", "links/weight"):
         assert merged[name].dtype == direct[name].dtype

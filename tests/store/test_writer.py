@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from distevo.errors import StorageError
-from distevo.store import files
+from distevo.store import reader
 from distevo.store.files import committed_files, parts_folder
 from distevo.store.reader import Reader
 from distevo.store.writer import CHECKPOINT_SECONDS, COMMIT_SECONDS, Writer, writing
@@ -20,6 +20,11 @@ def output(tmp_path):
     return tmp_path / "out.h5"
 
 
+@pytest.fixture(autouse=True)
+def _allow_made_up_records(monkeypatch):
+    monkeypatch.setattr(reader, "check_contents", lambda file: None)
+
+
 @contextmanager
 def begun(output):
     with writing(output) as writer:
@@ -29,13 +34,13 @@ def begun(output):
 
 def commit(writer, repeats):
     for repeat in repeats:
-        writer.finish(record(repeat=repeat), f"key{repeat}")
+        writer.finish(record(repeat=repeat), f"a-{repeat}-0")
         writer.flush()
 
 
 def repeats_in(output):
-    with closing(Reader(output)) as reader:
-        return reader.column("repeat").tolist()
+    with closing(Reader(output)) as study:
+        return study.column("repeat").tolist()
 
 
 def test_compaction_keeps_the_files_few_and_every_run_readable(output):
@@ -54,7 +59,7 @@ def test_compaction_keeps_the_files_few_and_every_run_readable(output):
 def test_a_reader_misses_nothing_when_a_merge_overtakes_it(output):
     with begun(output) as writer:
         commit(writer, range(3))
-        open_results, has_merged = files.open_results, []
+        open_results, has_merged = reader.open_results, []
 
         def merge_then_open(path):
             if not has_merged:
@@ -63,22 +68,29 @@ def test_a_reader_misses_nothing_when_a_merge_overtakes_it(output):
                 writer.remove_parts()
             return open_results(path)
 
-        with patch.object(files, "open_results", merge_then_open):
+        with patch.object(reader, "open_results", merge_then_open):
             assert repeats_in(output) == [0, 1, 2]
 
 
 def test_a_checkpoint_comes_back_whole_is_replaced_and_goes_with_its_run(output):
-    state = {"history": np.zeros(2, "i4, f8"), "history/a.b": np.float32([np.nan]), "round": 3}
+    state = {
+        "history": np.zeros(2, "i4, f8"),
+        "history/a.b": np.float32([np.nan]),
+        "round": 3,
+        "loss": "mse",
+    }
     with begun(output) as writer:
-        writer.save("key0", {"result 1": state})
+        writer.save("a-0-0", {"result 1": state})
         writer.flush()
-        writer.save("key0", {"milestone": state, "timings": {}, "state 2/3": {"none": np.zeros(0)}})
+        writer.save(
+            "a-0-0", {"milestone": state, "timings": {}, "state 2/3": {"none": np.zeros(0)}}
+        )
     with begun(output) as writer:
-        restored = writer.restore("key0")
-        assert writer.restore("key1") is None
+        restored = writer.restore("a-0-0")
+        assert writer.restore("a-1-0") is None
         commit(writer, [0])
     assert restored.keys() == {"milestone", "timings", "state 2/3"}
-    for name, value in state.items():
+    for name, value in (state | {"loss": b"mse"}).items():
         assert restored["milestone"][name].tobytes() == np.asarray(value).tobytes()
     assert not list(parts_folder(output).glob("run-*"))
 
@@ -90,11 +102,11 @@ def test_records_are_committed_soon_and_checkpoints_later_however_often_they_cha
     writer.begin({})
     writer.finish(record(), "finished")
     for now in range(int(CHECKPOINT_SECONDS + COMMIT_SECONDS)):
-        writer.save("long", {"milestone": {"round": now}})
+        writer.save("b-0-0", {"milestone": {"round": now}})
         writer.tick()
         thread.submit(int).result()
         assert repeats_in(output) == [0] * (now >= COMMIT_SECONDS)
-        assert (writer.restore("long") is not None) == (now >= CHECKPOINT_SECONDS)
+        assert (writer.restore("b-0-0") is not None) == (now >= CHECKPOINT_SECONDS)
 
 
 @contextmanager
