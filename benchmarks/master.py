@@ -2,7 +2,7 @@
 
     mpiexec -n 3 python -m benchmarks.master [--tasks 100000] [--compute]
 
-Every task goes through the real scheduler, MPI executor and store. Rank 0 only dispatches, as in a
+Every task goes through the real scheduler, transport and store. Rank 0 only dispatches, as in a
 large job. Workers answer with a copy of one real result, or with --compute evolve each tiny task.
 """
 
@@ -15,12 +15,13 @@ from pathlib import Path
 from typing import Any
 
 import distevo
-from distevo.runtime import mpi
+from distevo.runtime import pool
 from distevo.runtime.launch import OpenPool, launch
 from distevo.store.files import parts_folder
 from distevo.study.design import read_design
 from distevo.study.job import parse_job
-from distevo.study.master import Progress, run_study
+from distevo.study.master import run_study
+from distevo.study.recorder import Progress
 from tests.runtime.faults import around_slices
 
 TINY = {"name": "ea", "population": 10, "gen": 5, "neu": 2}
@@ -50,7 +51,7 @@ class Gauge:
             self._start = time.monotonic(), time.process_time()
         if progress.n_finished >= self._next_count:
             self._most_files = max(self._most_files, len(list(self._parts.iterdir())))
-            self._next_count += 200
+            self._next_count = progress.n_finished + 1000
         if 5 * progress.n_finished // progress.n_runs > self._n_lines:
             self._n_lines += 1
             self.report(f"{progress.n_finished:,}", progress.n_finished)
@@ -68,7 +69,7 @@ def main() -> None:
     parser.add_argument("--tasks", type=int, default=100_000)
     parser.add_argument("--compute", action="store_true", help="evolve every task")
     options, stop = parser.parse_args(), threading.Event()
-    mpi.MOST_RANKS_WITH_COMPUTING_MASTER = 0
+    pool.MOST_RANKS_WITH_COMPUTING_MASTER = 0
     if not options.compute:
         repeat_first_result()
 

@@ -15,4 +15,4 @@ SCRIPTS = {
 
 if __name__ == "__main__":
     for name, batch in SCRIPTS.items():
-        Path(__file__).with_name(name).write_text(batch.script())
+        Path(__file__).with_name(name).write_text(batch.script().text)

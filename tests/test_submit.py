@@ -35,6 +35,7 @@ def stand_in(tmp_path, monkeypatch):
 
     install("sbatch", "cat >submitted; echo Submitted batch job 7")
     install("scontrol")
+    install("squeue")
     install("srun")
     install("sleep", "exec /bin/sleep 0.1")
     return install
@@ -50,9 +51,9 @@ def submit(*options, job="job.toml", output="out.h5"):
     return CliRunner().invoke(app, words, catch_exceptions=False).stdout
 
 
-def execute(script, *arguments, restarts=0):
+def execute(script, *arguments, restarts=0, **variables):
     Path("script").write_text(script)
-    env = os.environ | {"SLURM_JOB_ID": "7", "SLURM_RESTART_COUNT": str(restarts)}
+    env = os.environ | {"SLURM_JOB_ID": "7", "SLURM_RESTART_COUNT": str(restarts)} | variables
     return subprocess.run(["bash", "script", *arguments], env=env, timeout=60).returncode
 
 
@@ -63,7 +64,9 @@ def directives(script):
 def test_the_plain_scripts_come_from_the_template():
     batches = runpy.run_path(str(SCRIPTS / "generate.py"))["SCRIPTS"]
     found = {path.name: path.read_text() for path in SCRIPTS.glob("*.sbatch")}
-    assert found == {name: batch.script() for name, batch in batches.items()}, "slurm/generate.py"
+    assert found == {name: batch.script().text for name, batch in batches.items()}, (
+        "slurm/generate.py"
+    )
 
 
 def test_a_plain_script_passes_its_arguments_on():
@@ -71,16 +74,17 @@ def test_a_plain_script_passes_its_arguments_on():
     assert arguments_of("srun") == ["--mpi=pmi2", "distevo", "run", AWKWARD, "-o", "x"]
 
 
-def test_sbatch_gets_the_script_that_a_dry_run_prints(capfd):
+def test_sbatch_gets_the_script_that_a_dry_run_prints():
     options = "--nodes=2", "--tasks=6", "--time=1-12", "--partition=p", "--account=a"
     options += "--sbatch=--mem=8G", "--sbatch=--comment=it's a\\b #c"
     script = submit(*options, "--dry-run")
     assert arguments_of("sbatch") is None
-    submit(*options)
+    assert submit(*options) == "Submitted batch job 7\n"
     assert Path("submitted").read_text() == script
-    assert capfd.readouterr().out == "Submitted batch job 7\n"
+    assert arguments_of("sbatch") == [*directives(script)[:-1], "--comment=it's a\\b #c"]
     assert directives(script) == [
-        *("--signal=B:USR1@60", "--requeue", "--open-mode=append", "--job-name=distevo-out"),
+        *("--signal=B:USR1@60", "--requeue", "--no-kill", "--open-mode=append"),
+        "--job-name=distevo-out",
         *("--nodes=2", "--ntasks=6", "--time=1-12", "--partition=p", "--account=a", "--mem=8G"),
         r"""'--comment=it'"'"'s a\\b #c'""",
     ]
@@ -101,7 +105,7 @@ def test_awkward_paths_stay_text(tmp_path):
 def test_a_site_chooses_its_setup_launcher_and_program(stand_in):
     stand_in("mpirun", 'exit "$CODE"')
     site = "--launcher=mpirun --tag '$a b'", "--program=apptainer exec x.sif distevo"
-    assert execute(submit(*site, "--setup=export CODE=$((4 + 5))", "--dry-run")) == 9
+    assert execute(submit(*site, "--setup=export CODE=$((1 + 1))", "--dry-run")) == 2
     assert arguments_of("mpirun")[:6] == ["--tag", "$a b", "apptainer", "exec", "x.sif", "distevo"]
 
 
@@ -163,7 +167,7 @@ def step(on_warning):
         pytest.param(step("exit 2"), 0, 2, False, id="refused after the warning"),
         pytest.param(step("kill $PPID; exit 75"), 0, 75, False, id="cancelled after the warning"),
         pytest.param("kill $PPID; exit 75", 0, 75, False, id="cancelled"),
-        pytest.param("exit 137", 0, 137, False, id="a dead rank"),
+        pytest.param("kill $PPID; exit 137", 0, 137, False, id="cancelled and killed"),
     ],
 )
 def test_only_a_warned_and_unfinished_job_is_requeued(stand_in, srun, restarts, code, is_requeued):
@@ -177,3 +181,38 @@ def test_a_step_that_ignores_the_warning_is_killed_and_requeued(stand_in):
     stand_in("sleep")
     assert execute(submit("--dry-run")) == 75
     assert arguments_of("scontrol") == ["requeue", "Incomplete", "7"]
+
+
+@pytest.mark.parametrize(("n_deaths", "code"), [(2, 0), (3, 137)])
+def test_a_step_whose_rank_dies_is_started_again_a_bounded_number_of_times(
+    stand_in, n_deaths, code
+):
+    stand_in("sleep")
+    stand_in("srun", f"echo >>starts; (($(wc -l <starts) > {n_deaths})) || exit 137")
+    assert execute(submit("--max-restarts=2", "--dry-run")) == code
+    assert len(Path("starts").read_text()) == 3
+
+
+def test_a_restart_asks_only_for_the_nodes_that_are_left(stand_in):
+    stand_in("sleep")
+    stand_in("squeue", "echo n1,n10")
+    stand_in("scontrol", 'tr , "\\n" <<<"$3"')
+    stand_in("srun", "echo $SLURM_NNODES $SLURM_NTASKS $SLURM_TASKS_PER_NODE >>starts")
+    sizes = {"SLURM_NNODES": "3", "SLURM_NTASKS": "11", "SLURM_TASKS_PER_NODE": "4(x2),3"}
+    assert execute(submit("--dry-run"), SLURM_JOB_NODELIST="n1,n2,n10", **sizes) == 0
+    assert Path("starts").read_text().splitlines() == ["3 11 4(x2),3", "2 7 4,3"]
+
+
+def test_shards_are_an_array_and_a_merge_that_waits_for_it(stand_in, tmp_path):
+    stand_in("sbatch", "cat >>submitted; echo Submitted batch job 7")
+    stand_in("distevo")
+    submit("--shards=3", "--program=distevo", "--sbatch=--ntasks-per-node=9", output=AWKWARD)
+    assert arguments_of("sbatch")[1:] == [
+        *("--nodes=1", "--ntasks=1", "--time=1:00:00", "--dependency=afterany:7")
+    ]
+    _, array, merge = Path("submitted").read_text().split("#!/bin/bash")
+    assert "--array=0-2" in directives(array)
+    shards = [f"{tmp_path / AWKWARD}.shards/{number}-of-3.h5" for number in range(3)]
+    assert execute(array, SLURM_ARRAY_TASK_ID="1") == execute(merge) == 0
+    assert arguments_of("srun")[-4:] == ["--shard", "1/3", "--output", shards[1]]
+    assert arguments_of("distevo") == ["merge", *shards, "--output", str(tmp_path / AWKWARD)]

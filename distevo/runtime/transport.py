@@ -16,7 +16,7 @@ _MOST_PIECE_BYTES = 2**30
 _MORE, _FRAME_END, _MESSAGE_END = 1, 2, 3
 """The tags, which say what follows a piece."""
 
-_LEAST_SLEEP_SECONDS, _MOST_SLEEP_SECONDS = 50e-6, 2e-3
+_LEAST_SLEEP_SECONDS, MOST_SLEEP_SECONDS = 50e-6, 2e-3
 _SPIN_SECONDS, _SPIN_SECONDS_PER_BYTE = 0.25, 1e-8
 
 
@@ -94,9 +94,9 @@ class Transport:
             seconds = 0.0
         elif expects_message:
             quiet = now - self._latest_traffic
-            seconds = min(max(quiet / 10, _LEAST_SLEEP_SECONDS), _MOST_SLEEP_SECONDS)
+            seconds = min(max(quiet / 10, _LEAST_SLEEP_SECONDS), MOST_SLEEP_SECONDS)
         else:
-            seconds = 25 * _MOST_SLEEP_SECONDS
+            seconds = 25 * MOST_SLEEP_SECONDS
         with suppress(queue.Empty):
             return inbox.get(timeout=seconds)
         return None

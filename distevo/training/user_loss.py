@@ -55,8 +55,8 @@ class UserFunction:
                 raise TypeError(f"{function} is not a function")
         except Exception as error:
             raise InputError(
-                f"the `loss` {name!r} cannot be loaded: {error}. Put {module}.py and what it "
-                "imports beside the job file, or install them."
+                f"the `loss` {name!r} cannot be loaded: {error}. Put {module}.py beside the job "
+                "file, with the modules that it imports, or install it."
             ) from error
         if not self._sources:
             return _source_of(importlib.import_module(module))

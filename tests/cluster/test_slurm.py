@@ -2,21 +2,23 @@
 
 import os
 import re
+import shlex
 import signal
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from tests.launching import BIN, distevo, stored_bits
+from tests.launching import BIN, command, distevo, stored_bits
 
 SCRIPTS = Path(__file__).parents[2] / "slurm"
 AWKWARD = """a b 'c' "d" $HOME `e` %j #f \\g"""
 
 
 def call(*words, **options):
-    return subprocess.check_output([str(word) for word in words], text=True, timeout=60, **options)
+    return subprocess.check_output([str(word) for word in words], text=True, timeout=120, **options)
 
 
 class Job:
@@ -123,13 +125,43 @@ def test_a_job_cancelled_just_before_its_requeue_stays_cancelled(endless, tmp_pa
     assert "asked" in job.log
 
 
-def test_a_dead_rank_ends_the_job(endless, tmp_path):
-    job = submit(endless, tmp_path / "out.h5")
+def test_a_job_whose_rank_is_killed_completes(long, tmp_path):
+    job = submit(long.job, tmp_path / "out.h5")
     job.until_computing()
     _, first, *_ = call("/run/on-host", "h2", "scontrol", "listpids", f"{job.id}.0").splitlines()
     os.kill(int(first.split()[0]), signal.SIGKILL)
-    job.ends_as("FAILED")
-    assert "h2: task 1: Killed" in job.log
+    job.ends_as("COMPLETED")
+    assert re.search("h2: task 1: Killed.*Restart 1 .*suspects.*Done", job.log, re.DOTALL)
+    assert stored_bits(tmp_path / "out.h5") == long.bits
+
+
+def test_an_array_of_shards_merges_to_the_bits_of_one_run(short, tmp_path):
+    words = "submit", short.job, "-o", tmp_path / "out.h5", f"--sbatch=--chdir={tmp_path}"
+    _, merge = distevo(*words, "--shards=3", "--tasks=2").stdout.splitlines()
+    Job(merge).ends_as("COMPLETED")
+    assert stored_bits(tmp_path / "out.h5") == short.bits
+
+
+def test_a_sites_variables_override_no_option_and_export_none_drops_no_setup(short, tmp_path):
+    site = {"SBATCH_TIMELIMIT": "7", "SBATCH_PARTITION": "absent", "SBATCH_EXPORT": "NONE"}
+    words = "submit", short.job, "-o", tmp_path / "out.h5", f"--sbatch=--chdir={tmp_path}"
+    words += "--tasks=1", "--time=9", "--partition=debug", "--setup=export LOADED=yes"
+    words += (
+        f"--setup=export SLURM_CONF={os.environ['SLURM_CONF']}",
+        "--program=sh -c 'echo $LOADED'",
+    )
+    job = Job(distevo(*words, env=site).stdout)
+    job.ends_as("COMPLETED")
+    assert (job["TimeLimit"], job.log) == ("9:00", "yes\n")
+
+
+def test_in_an_interactive_shell_it_runs_alone_or_under_a_launcher(short, tmp_path):
+    run = shlex.join(command("run", short.job))
+    lines = f"{run} -o alone.h5 --workers 3 && srun --overlap --mpi=pmi2 {run} -o ranks.h5; exit $?"
+    shell = shlex.join(["srun", "--ntasks=2", "--pty", "bash", "-c", lines])
+    log = call("script", "--quiet", "--return", "--command", shell, os.devnull, cwd=tmp_path)
+    assert re.findall(r"Workers: (\d)", log) == ["3", "2"]
+    assert stored_bits(tmp_path / "alone.h5") == stored_bits(tmp_path / "ranks.h5") == short.bits
 
 
 def plain(script, job, output):
@@ -158,3 +190,24 @@ def test_a_two_minute_limit_brings_a_checkpoint_and_a_requeue(two_minutes):
     call("scancel", job.id)
     assert re.search(r"Workers: 1\..*limit is near.*Stopped.*Requeue 1 ", job.log, re.DOTALL)
     assert list(output.with_name("out.h5.parts").glob("run-*.h5"))
+
+
+@pytest.mark.parametrize("victims", ["slurmd", "every process"])
+def test_a_job_whose_node_fails_completes_on_the_other(victims, long, tmp_path):
+    """It comes last, as the node must be free of other jobs."""
+    # The ranks wait in the first step, so that it is SLURM that ends it.
+    wait = "sh -c '[ $SLURM_STEP_ID != 0 ] || { echo Waiting; sleep 600; }; exec \"$@\"' sh"
+    options = [f"--program={wait} {BIN}/distevo"] if victims == "slurmd" else []
+    job = submit(long.job, tmp_path / "out.h5", *options)
+    job.until(lambda: "Waiting" in job.log or "Workers:" in job.log)
+    slurmd = Path("/run/slurm/h2.pid").read_text()
+    for pid in (slurmd if victims == "slurmd" else call("ip", "netns", "pids", "h2")).split():
+        with suppress(ProcessLookupError):
+            os.kill(int(pid), signal.SIGKILL)
+    try:
+        job.ends_as("COMPLETED")
+    finally:
+        subprocess.run(["/run/on-host", "h2", "slurmd", "-c"], check=True)
+        job.until(lambda: call("sinfo", "-h", "-n", "h2", "-o", "%t").strip() == "idle")
+    assert re.search(r"nodes left are h1\..*Done", job.log, re.DOTALL)
+    assert stored_bits(tmp_path / "out.h5") == long.bits

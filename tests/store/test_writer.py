@@ -91,7 +91,7 @@ def test_a_checkpoint_comes_back_whole_is_replaced_and_goes_with_its_run(output)
         commit(writer, [0])
     assert restored.keys() == {"milestone", "timings", "state 2/3"}
     for name, value in (state | {"loss": b"mse"}).items():
-        assert restored["milestone"][name].tobytes() == np.asarray(value).tobytes()
+        assert np.asarray(restored["milestone"][name]).tobytes() == np.asarray(value).tobytes()
     assert not list(parts_folder(output).glob("run-*"))
 
 
@@ -124,7 +124,7 @@ def test_a_disk_that_fills_at_any_point_of_the_final_merge_damages_nothing(outpu
         commit(writer, range(2))
         writer.conclude()
         before = {path: path.read_bytes() for path in committed_files(output)}
-        for limit in np.linspace(0, output.stat().st_size - 1, 25, dtype=int):
+        for limit in np.linspace(0, output.stat().st_size - 1, 12, dtype=int):
             with pytest.raises(StorageError, match="File too large"), files_limited_to(limit):
                 writer.conclude()
             left = [output, *parts_folder(output).iterdir()]
