@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping
 from functools import cache
-from itertools import count, takewhile
 from types import NoneType
-from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,37 +25,68 @@ Texts = Annotated[NDArray[Any], "S"]
 _SCALARS = (bool, int, float, str)
 
 
+class _Field(NamedTuple):
+    name: str
+    path: str
+    default: Any
+    tree: Any
+    """The type of the tree or, for a list, of the trees that it holds. It is None for a leaf."""
+    is_list: bool
+    is_optional: bool
+    is_scalar: bool
+
+
+@cache
+def _fields(kind: Any, prefix: str) -> tuple[_Field, ...]:
+    """This is worked out once, as a master converts thousands of records a second."""
+    fields = []
+    for name, hint in get_type_hints(kind).items():
+        is_optional = NoneType in get_args(hint)
+        hint = get_args(hint)[0] if is_optional else hint
+        is_list = get_origin(hint) is list
+        tree = get_args(hint)[0] if is_list else hint if hasattr(hint, "_fields") else None
+        default = kind._field_defaults.get(name)
+        fields.append(
+            _Field(name, prefix + name, default, tree, is_list, is_optional, hint in _SCALARS)
+        )
+    return tuple(fields)
+
+
 def flatten(tree: tuple[Any, ...], prefix: str = "") -> Arrays:
     """Tables and columns that were left at their empty default are left out."""
     arrays: Arrays = {}
-    defaults = tree._field_defaults  # type: ignore[attr-defined]
-    for name, value in zip(tree._fields, tree, strict=True):  # type: ignore[attr-defined]
-        if value is None or (value is defaults.get(name) and not isinstance(value, _SCALARS)):
+    for field, value in zip(_fields(type(tree), prefix), tree, strict=True):
+        if value is None or (value is field.default and not field.is_scalar):
             continue
-        if isinstance(value, tuple):
-            arrays |= flatten(value, f"{prefix}{name}/")
-        elif isinstance(value, list):
+        if field.tree is None:
+            arrays[field.path] = value
+        elif field.is_list:
             for index, item in enumerate(value):
-                arrays |= flatten(item, f"{prefix}{name}/{index}/")
+                arrays |= flatten(item, f"{field.path}/{index}/")
         else:
-            arrays[prefix + name] = value
+            arrays |= flatten(value, f"{field.path}/")
     return arrays
 
 
 def unflatten(kind: type[Tree], arrays: Mapping[str, Any], prefix: str = "") -> Tree:
     """The inverse of `flatten`. Arrays that `kind` has no field for are passed over."""
     fields: dict[str, Any] = {}
-    for name, (hint, is_optional) in _hints(kind).items():
-        path = prefix + name
-        if get_origin(hint) is list:
-            paths = (f"{path}/{index}/" for index in count())
-            present = takewhile(lambda each: _holds(arrays, each), paths)
-            fields[name] = [unflatten(get_args(hint)[0], arrays, each) for each in present]
-        elif hasattr(hint, "_fields"):
-            is_absent = is_optional and not _holds(arrays, f"{path}/")
-            fields[name] = None if is_absent else unflatten(hint, arrays, f"{path}/")
-        elif path in arrays:
-            fields[name] = _scalar(arrays[path]) if hint in _SCALARS else arrays[path]
+    for name, path, _, tree, is_list, is_optional, is_scalar in _fields(kind, prefix):
+        if tree is None:
+            if path in arrays:
+                value = arrays[path]
+                fields[name] = (
+                    _scalar(value) if is_scalar and type(value) not in _SCALARS else value
+                )
+        elif is_list:
+            items: list[Any] = []
+            while _holds(tree, arrays, item := f"{path}/{len(items)}/"):
+                items.append(unflatten(tree, arrays, item))
+            fields[name] = items
+        elif is_optional and not _holds(tree, arrays, f"{path}/"):
+            fields[name] = None
+        else:
+            fields[name] = unflatten(tree, arrays, f"{path}/")
     return kind(**fields)
 
 
@@ -66,17 +96,15 @@ def _scalar(value: Any) -> Any:
     return value.decode() if isinstance(value, bytes) else value
 
 
-def _holds(arrays: Mapping[str, Any], prefix: str) -> bool:
-    return any(path.startswith(prefix) and np.size(arrays[path]) for path in arrays)
-
-
-@cache
-def _hints(kind: type) -> dict[str, tuple[Any, bool]]:
-    """Each field's type, and whether it may be None."""
-    return {
-        name: (get_args(hint)[0], True) if NoneType in get_args(hint) else (hint, False)
-        for name, hint in get_type_hints(kind).items()
-    }
+def _holds(kind: type, arrays: Mapping[str, Any], prefix: str) -> bool:
+    """Whether there is any value of a tree of this kind under `prefix`."""
+    for field in _fields(kind, prefix):
+        if field.tree is None:
+            if field.path in arrays and np.size(arrays[field.path]):
+                return True
+        elif _holds(field.tree, arrays, f"{field.path}/{'0/' if field.is_list else ''}"):
+            return True
+    return False
 
 
 def columns_of(table: str, arrays: Mapping[str, Any]) -> Arrays:

@@ -28,7 +28,7 @@ class _Tail(_Strict):
     names: list[str]
     levels: list[list[str] | None]
     values: list[list[float | None]]
-    season: int
+    season: int | None
     horizon: int
 
 
