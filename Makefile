@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: demo test test-slow test-cluster test-hosts test-docker lint bench
+.PHONY: demo test test-slow test-cluster test-hosts test-docker test-apptainer lint bench
 
 demo: $(INSTALLED)
 	rm -rf results/demo.h5 results/demo.h5.parts
@@ -17,15 +17,19 @@ test: $(INSTALLED)
 test-slow: $(INSTALLED)
 	"$(BIN)/pytest" -m slow
 
-# Needs root, and the Debian packages that .ci/run installs.
+# Needs root, and the programs that .ci/run installs.
 test-cluster: $(INSTALLED)
-	$(MAKE) --jobs=2 --output-sync test-hosts test-docker ENGINE=buildah
+	$(MAKE) --jobs=2 --output-sync test-hosts test-apptainer ENGINE=buildah
 
 test-hosts: $(INSTALLED)
-	tests/cluster/sandbox.sh "$(BIN)/pytest" tests/cluster
+	tests/cluster/sandbox.sh "$(BIN)/pytest" tests/cluster --ignore tests/cluster/test_apptainer.py
 
 test-docker:
 	docker/test.sh
+
+test-apptainer: $(INSTALLED)
+	export ARCHIVE="$$(mktemp -d)/distevo.tar" && trap 'rm -r "$${ARCHIVE%/*}"' EXIT && \
+	docker/test.sh && tests/cluster/sandbox.sh "$(BIN)/pytest" tests/cluster/test_apptainer.py
 
 # DATA holds the folders classification/ and series/. KEEL, if given, is an installed KEEL.
 DATA ?= ../shared/data

@@ -50,8 +50,8 @@ from distevo.runtime.messages import (
 )
 from distevo.runtime.mpi import join_world
 from distevo.runtime.process import exit_process
-from distevo.runtime.slices import compute_slice
 from distevo.runtime.transport import MOST_SLEEP_SECONDS
+from distevo.runtime.whole_runs import answer
 from distevo.store.writer import Writer
 from distevo.study.master import run_study
 from tests.launching import command
@@ -112,7 +112,8 @@ class SimulatedTransport:
     def __init__(self, size: int, replay: Replay, clock: Clock, costs: list[float]) -> None:
         self.size, self._replay, self._clock, self._costs = size, replay, clock, costs
         self._arrivals: list[tuple[float, int, int, list[memoryview]]] = []
-        self._serials = count()
+        self._serials, self._seconds = count(), 0.0
+        self._datasets = {c.dataset.digest: c.dataset for c in replay.design.cells.values()}
         for rank in range(1, size):
             self._post(HEARTBEAT_SECONDS * rank / size, rank, Heartbeat(0))
 
@@ -121,16 +122,11 @@ class SimulatedTransport:
             frames = encode(batch)
         with self._clock.doing("ignored"):
             self._charge(frames)
-            answers = [self._replay.answer(request.task) for request in batch.requests]
-            replies = []
-            for request, (seconds, result) in zip(batch.requests, answers, strict=True):
-                task = SimpleNamespace(
-                    stage=request.task.stage, work=lambda *_, r=result: (True, r)
-                )
-                replies.append(compute_slice(request._replace(task=task), None, "rank", bool))
-                replies[-1].arrays["timings/wall_seconds"][-1] = seconds
+            self._seconds = 0.0
+            with patch(WORK, lambda task, *_: self._work(task)):
+                replies = [self._answer(request) for request in batch.requests]
             # Each side is charged its longest sleep before it sees the other's message.
-            delay = 2 * MOST_SLEEP_SECONDS + sum(seconds for seconds, _ in answers)
+            delay = 2 * MOST_SLEEP_SECONDS + self._seconds
             self._post(delay, rank, Replies(replies))
 
     def receive(self) -> list[tuple[int, Any]]:
@@ -147,6 +143,20 @@ class SimulatedTransport:
 
     def wait(self, inbox: Any) -> None:
         self._clock.spent["idle"] += max(0, self._arrivals[0][0] - self._clock.now())
+
+    def _work(self, task: Any) -> tuple[bool, Any]:
+        seconds, result = self._replay.answer(task)
+        self._seconds += seconds
+        return True, result
+
+    def _answer(self, request: Any) -> Any:
+        """The worker's own work, such as a plan's merges, counts towards the task's time."""
+        before, start = self._seconds, time.thread_time()
+        reply = answer(request, self._datasets[request.digest], "rank", bool)
+        self._seconds += time.thread_time() - start
+        walls = reply.arrays["timings/wall_seconds"]
+        walls[:] = (self._seconds - before) / len(walls)
+        return reply
 
     def _post(self, delay: float, rank: int, message: Any) -> None:
         frames = [memoryview(bytearray(frame)) for frame in encode(message)]

@@ -26,7 +26,7 @@ from distevo.runtime.messages import (
     Status,
 )
 from distevo.runtime.process import STOP_SIGNALS
-from distevo.runtime.slices import compute_slice
+from distevo.runtime.whole_runs import answer
 from distevo.training.dataset import Dataset
 
 _POLL_SECONDS = 0.05
@@ -116,7 +116,7 @@ def serve_parent(descriptor: int) -> None:
                     dataset = new_dataset
                     threadpool_limits(1)  # Unpickling the task has loaded the libraries by now.
                 is_busy.set()
-                reply = compute_slice(request, dataset, worker, stop.is_set)
+                reply = answer(request, dataset, worker, stop.is_set)
                 is_busy.clear()
                 send(reply)
         finally:

@@ -9,8 +9,9 @@ from numba.core import event
 
 from distevo.arrays import Arrays
 from distevo.runtime.dispatch import Observer, dispatch
+from distevo.runtime.messages import Checkpoint
 from distevo.runtime.pool import worker_pool
-from distevo.runtime.scheduler import Checkpoint, Graph, Scheduler
+from distevo.runtime.scheduler import Graph, Scheduler
 
 _log = logging.getLogger(__name__)
 

@@ -1,5 +1,6 @@
 """What the master and its workers say to each other, and how it is turned into bytes."""
 
+import copyreg
 import enum
 import io
 import pickle
@@ -7,9 +8,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from distevo.arrays import Arrays
-from distevo.methods.base import Task
+from distevo.methods.base import Method, Run, Task
 from distevo.training.dataset import Dataset
 
 HEARTBEAT_SECONDS = 2.0
@@ -19,10 +21,23 @@ SILENCE_SECONDS = 30.0
 _MOST_COPIED_BYTES = 2**16
 
 
-class Request(NamedTuple):
-    """Asks for the next slice of a task."""
+Checkpoint = dict[str, Arrays]
+"""How far a run has come. It holds the latest `milestone` with the `timings` up to that, and for
+each task since then its `state STAGE` or its `result STAGE`."""
 
-    task: Task
+
+class WholeRun(NamedTuple):
+    """Stands for all the tasks of a run, one after the other."""
+
+    method: Method
+    run: Run
+    stage: str = "all"
+
+
+class Request(NamedTuple):
+    """Asks for the next slice of a task, or for the first of a whole run."""
+
+    task: Task | WholeRun
     state: Arrays | None
     seconds: float
     """The length of the slice."""
@@ -71,17 +86,16 @@ class Control(enum.Enum):
     """From the master, this dismisses a worker. The worker sends it back as it leaves."""
 
 
+def _reduce_array(array: NDArray[Any]) -> Any:
+    """A record has dozens of small arrays, for which NumPy's pickles are several times slower."""
+    dtype = array.dtype
+    if dtype.kind in "biufS" and array.nbytes <= _MOST_COPIED_BYTES and array.flags.c_contiguous:
+        return np.ndarray, (array.shape, dtype, bytearray(array.data))
+    return array.__reduce_ex__(5)
+
+
 class _Pickler(pickle.Pickler):
-    def reducer_override(self, value: Any) -> Any:
-        # A record has dozens of small arrays, and NumPy's own pickles load several times slower.
-        if (
-            type(value) is np.ndarray
-            and value.dtype.kind in "biufS"
-            and value.flags.c_contiguous
-            and value.nbytes <= _MOST_COPIED_BYTES
-        ):
-            return np.ndarray, (value.shape, value.dtype.str, bytearray(value.tobytes()))
-        return NotImplemented
+    dispatch_table = copyreg.dispatch_table | {np.ndarray: _reduce_array}
 
 
 def encode(message: Any) -> list[memoryview]:

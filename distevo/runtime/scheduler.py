@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from distevo.arrays import Arrays
 from distevo.methods.base import Milestone, Plan, Task
-from distevo.runtime.messages import Reply, Request, Status
+from distevo.runtime.messages import Checkpoint, Reply, Request, Status, WholeRun
 from distevo.runtime.slices import count_slices, joined_timings
 from distevo.runtime.suspects import SliceId, Suspects
 from distevo.training.dataset import Dataset
@@ -18,10 +18,6 @@ SLICE_SECONDS = 20.0
 BATCH_SECONDS = 0.02
 """Short tasks are sent together, as long as they are expected to take less than this in all."""
 MOST_IN_BATCH = 128
-
-Checkpoint = dict[str, Arrays]
-"""How far a run has come. It holds the latest `milestone` with the `timings` up to that, and for
-each task since then its `state STAGE` or its `result STAGE`."""
 
 
 class Graph(NamedTuple):
@@ -35,6 +31,8 @@ class Graph(NamedTuple):
     """Columns to add to its record."""
     name: str = ""
     """What messages call the run."""
+    whole: WholeRun | None = None
+    """With this, a worker can follow the plan by itself."""
 
 
 class ResultSink(Protocol):
@@ -84,7 +82,7 @@ class Assignment(NamedTuple):
     id: SliceId
 
     @classmethod
-    def of(cls, owner: _OpenGraph, task: Task, state: Arrays | None) -> "Assignment":
+    def of(cls, owner: _OpenGraph, task: Task | WholeRun, state: Arrays | None) -> "Assignment":
         graph, (dataset, method, _) = owner.graph, owner.variant
         piece = SliceId(graph.key, dataset, method, graph.name, task.stage, count_slices(state))
         return cls(Request(task, state, SLICE_SECONDS, graph.dataset.digest), owner, piece)
@@ -92,12 +90,19 @@ class Assignment(NamedTuple):
 
 class Scheduler:
     """Opens a graph only when the open ones have no task to give, so memory follows the number of
-    workers and not the size of the study."""
+    workers and not the size of the study.
+
+    The first `n_whole` runs each go to one worker, which spares the master their tasks' results.
+    A run that outlasts its first slice comes back, and its tasks then go out side by side."""
 
     def __init__(
-        self, graphs: Iterable[Graph], sink: ResultSink, suspects: Suspects | None = None
+        self,
+        graphs: Iterable[Graph],
+        sink: ResultSink,
+        suspects: Suspects | None = None,
+        n_whole: int = 0,
     ) -> None:
-        self._unopened, self._sink = iter(graphs), sink
+        self._unopened, self._sink, self._n_whole = iter(graphs), sink, n_whole
         self.suspects = suspects or Suspects()
         self._ready: deque[Assignment] = deque()
         self._seconds: dict[tuple[Any, str], float] = {}
@@ -132,15 +137,34 @@ class Scheduler:
             if not self._ready:
                 if (graph := next(self._unopened, None)) is None:
                     return None
-                names = (f"runs/{name}" for name in ("dataset", "method", "variant"))
-                variant = tuple(map(graph.identity.get, names))
-                self._advance(_OpenGraph(graph, self._sink.restore(graph.key) or {}, variant), None)
+                self._open(graph)
             elif (first := self._ready[0]).owner.has_failed:
                 self._ready.popleft()
             elif cause := self.suspects.cause_before_start(first.id):
                 self._fail(first.owner, cause)
             else:
                 return first
+
+    def _open(self, graph: Graph) -> None:
+        variant = tuple(map(graph.identity.get, ("runs/dataset", "runs/method", "runs/variant")))
+        owner = _OpenGraph(graph, self._sink.restore(graph.key) or {}, variant)
+        self._n_whole -= 1
+        if graph.whole is not None and not owner.checkpoint:
+            whole = Assignment.of(owner, graph.whole, None)
+            # A suspect goes out as it did before, so that a second death counts against it.
+            if self._n_whole >= 0 or whole.id in self.suspects.deaths:
+                self._ready.append(whole)
+                return
+        self._advance(owner, None)
+
+    def _take_whole(self, owner: _OpenGraph, stage: str, reply: Reply) -> None:
+        if reply.status is Status.PAUSED:
+            self._seconds[owner.variant, stage], owner.checkpoint = inf, reply.arrays
+            self._save(owner)
+            self._advance(owner, None)
+        else:
+            self._seconds[owner.variant, stage] = sum(reply.arrays["timings/wall_seconds"].tolist())
+            self._sink.finish(reply.arrays | owner.graph.identity, owner.graph.key)
 
     def _take(self, assignment: Assignment, reply: Reply) -> None:
         (task, *_), owner, piece = assignment
@@ -153,6 +177,9 @@ class Scheduler:
         self.suspects.deaths.pop(piece, None)
         if reply.status is Status.FAILED:
             self._fail(owner, reply.cause)
+            return
+        if isinstance(task, WholeRun):
+            self._take_whole(owner, task.stage, reply)
             return
         self._seconds[owner.variant, task.stage] = float(reply.arrays["timings/wall_seconds"][-1])
         if reply.status is Status.PAUSED:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from distevo.arrays import Arrays
-from distevo.runtime.messages import Reply, Request, Status
+from distevo.runtime.messages import Reply, Request, Status, WholeRun
 from distevo.training.dataset import Dataset
 
 _TIMINGS = tuple(
@@ -31,6 +31,7 @@ def count_slices(state: Arrays | None) -> int:
 def compute_slice(
     request: Request, dataset: Dataset, worker: str, is_stopping: Callable[[], bool]
 ) -> Reply:
+    assert not isinstance(request.task, WholeRun)
     start, wall, cpu = time.time(), time.monotonic(), time.thread_time()
 
     def should_pause() -> bool:

@@ -53,17 +53,17 @@ class Suspects:
         self.add([piece])
         if self.deaths[piece] < 2:
             return None
-        return _cause(piece, f"its process twice, and the last one {ending}")
+        return _cause(f"its process twice, and the last one {ending}")
 
     def cause_before_start(self, piece: SliceId) -> str | None:
         """Why the run fails without another try, if it does."""
         if self.deaths.get(piece, 0) < _DEATHS_TO_FAIL:
             return None
-        return _cause(piece, "its rank twice, while nothing else was being computed")
+        return _cause("its rank twice, while nothing else was being computed")
 
 
-def _cause(piece: SliceId, victim: str) -> str:
+def _cause(victim: str) -> str:
     return (
-        f"{KILLED}the task {piece.stage!r} has killed {victim}. The usual reasons are too little "
+        f"{KILLED}the run has killed {victim}. The usual reasons are too little "
         "memory, and a crash in a custom loss."
     )

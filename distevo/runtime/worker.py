@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from distevo.runtime.isolation import Child
 from distevo.runtime.messages import Batch, Replies, Reply, Request, Status
-from distevo.runtime.slices import compute_slice
+from distevo.runtime.whole_runs import answer
 from distevo.training.dataset import Dataset
 
 _MOST_BATCH_SECONDS = 0.25
@@ -63,7 +63,7 @@ class WorkerThread:
     def _compute(self, request: Request, is_isolated: bool) -> Reply:
         dataset = self._datasets[request.digest]
         if not is_isolated:
-            return compute_slice(request, dataset, self._name, self._is_stopping)
+            return answer(request, dataset, self._name, self._is_stopping)
         self._child = self._child or Child(self._name, self._is_stopping)
         reply = self._child.compute(request, dataset)
         if reply.status is Status.KILLED:

@@ -34,6 +34,8 @@ CHECKPOINT_SECONDS = 10.0
 """A checkpoint waits this long to be written, as most runs finish sooner."""
 FAN_IN = 16
 """This many parts of one level are merged into one of the next."""
+_MOST_COMPACTED_BYTES = 2**27
+"""Parts that are larger than this together cost more to copy than to open, so more may gather."""
 _MOST_PENDING = 8192
 """With this many records uncommitted, the master waits for the disk."""
 
@@ -241,6 +243,9 @@ class Writer:
     def _compact(self, header: Header) -> None:
         level = 0
         while len(sources := [p for p in self._parts if _numbers(p)[1] == level]) >= FAN_IN:
+            n_bytes = sum(path.stat().st_size for path in sources)
+            if n_bytes > _MOST_COMPACTED_BYTES and len(sources) < 4 * FAN_IN:
+                return
             level += 1
             with self._opening(sources) as intact, self._new_part(level, header) as file:
                 merge_runs(intact, file)

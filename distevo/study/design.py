@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from distevo.errors import InputError
 from distevo.methods.base import Method, Run
 from distevo.reading import read_dataset
+from distevo.runtime.messages import WholeRun
 from distevo.runtime.scheduler import Graph
 from distevo.store.format import Header
 from distevo.study.changes import CellKey, Description, Place, match_variants, stream_of
@@ -99,9 +100,10 @@ class Cell:
                 "runs/fold": fold,
                 "runs/split_seed": split.random_state,
             }
-            plan = self.method.plan(Run(split, self.method.name, self.stream))
+            run = Run(split, self.method.name, self.stream)
             name = run_name(self.name, self.label, self.config, repeat, fold)
-            yield Graph(f"{digest}-{repeat}-{fold}", self.dataset, plan, identity, name)
+            key, plan = f"{digest}-{repeat}-{fold}", self.method.plan(run)
+            yield Graph(key, self.dataset, plan, identity, name, WholeRun(self.method, run))
 
 
 class Design:

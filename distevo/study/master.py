@@ -94,7 +94,7 @@ def _compute(
         _log.info("Runs to do: %d of %d. Workers: %d.", *counts)
         with logging_activity(output) as activity:
             recorder = Recorder(design, writer, activity, suspects, progress, watch)
-            for graphs in phases(design, suspects, len(pool.idle)):
-                dispatch(Scheduler(graphs, recorder, suspects), pool, recorder)
+            for graphs, n_whole in phases(design, suspects, len(pool.idle)):
+                dispatch(Scheduler(graphs, recorder, suspects, n_whole), pool, recorder)
                 writer.flush()  # A suspect, or a SIGKILL after a SIGTERM, may come next.
     watch(progress)

@@ -4,6 +4,7 @@ import heapq
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, groupby, starmap
+from typing import NamedTuple
 
 from distevo.runtime.pool import MOST_CACHED_BYTES
 from distevo.runtime.scheduler import Graph
@@ -11,11 +12,19 @@ from distevo.runtime.suspects import Suspects
 from distevo.study.design import Cell, Design, longest_first
 
 _MOST_WORKERS_UNSPREAD = 64
+_SPLIT_RUNS_PER_WORKER = 2
+"""The last runs are split into their tasks, so that few workers are idle at the end."""
 _GOLDEN_RATIO = 1.618034
 """Its multiples fall evenly between whole numbers."""
 
 
-def phases(design: Design, suspects: Suspects, n_workers: int) -> Iterator[Iterator[Graph]]:
+class Phase(NamedTuple):
+    graphs: Iterator[Graph]
+    n_whole: int
+    """How many of the first runs may each stay on one worker."""
+
+
+def phases(design: Design, suspects: Suspects, n_workers: int) -> Iterator[Phase]:
     """The runs to do, in groups that must not overlap in time. Data sets with suspects go last,
     in the order of their deaths, and on each the methods with suspects go last."""
     deaths: Counter[str] = Counter()
@@ -26,8 +35,10 @@ def phases(design: Design, suspects: Suspects, n_workers: int) -> Iterator[Itera
     def suspicion(cell: Cell) -> tuple[int, bool]:
         return deaths[cell.name], (cell.name, cell.label) in like
 
-    for _, cells in groupby(sorted(design.cells.values(), key=suspicion), suspicion):
-        yield graphs_in_order(list(cells), n_workers)
+    for _, group in groupby(sorted(design.cells.values(), key=suspicion), suspicion):
+        cells = list(group)
+        n_whole = sum(cell.n_to_do for cell in cells) - _SPLIT_RUNS_PER_WORKER * n_workers
+        yield Phase(graphs_in_order(cells, n_workers), n_whole)
 
 
 def graphs_in_order(cells: Sequence[Cell], n_workers: int) -> Iterator[Graph]:
