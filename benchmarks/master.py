@@ -14,27 +14,35 @@ import time
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import distevo
 from distevo.runtime import pool
 from distevo.runtime.launch import OpenPool, launch
+from distevo.runtime.messages import Reply, Request, WholeRun
 from distevo.store.files import parts_folder
 from distevo.study.design import read_design
 from distevo.study.job import parse_job
 from distevo.study.master import run_study
 from distevo.study.recorder import Progress
-from tests.runtime.faults import around_slices
+from tests.runtime.faults import around
 
 TINY = {"name": "ea", "population": 10, "gen": 5, "neu": 2}
 
 
-def repeat_first_result() -> None:
-    results: list[Any] = []
+def repeat_first_reply() -> None:
+    replies: list[Reply] = []
 
-    @around_slices
-    def _(compute: Any, *_: Any) -> tuple[bool, dict[str, Any]]:
-        if not results:
-            results.append(compute()[1])
-        return True, dict(results[0])
+    @around("distevo.runtime.worker.answer")
+    def _(answer: Any, request: Request, *rest: Any) -> Reply:
+        if not isinstance(request.task, WholeRun):  # It is the warm-up, or one of the last runs.
+            return answer(request, *rest)
+        if not replies:
+            replies.append(answer(request, *rest))
+            replies[0].arrays["timings/wall_seconds"][:] = 0
+        # The arrays are copied, or a batch's pickle would hold each only once.
+        arrays = {n: a.copy() if type(a) is np.ndarray else a for n, a in replies[0].arrays.items()}
+        return replies[0]._replace(arrays=arrays)
 
 
 class Gauge:
@@ -71,7 +79,7 @@ def main() -> None:
     options, stop = parser.parse_args(), threading.Event()
     pool.MOST_RANKS_WITH_COMPUTING_MASTER = 0
     if not options.compute:
-        repeat_first_result()
+        repeat_first_reply()
 
     def master(open_pool: OpenPool) -> None:
         job = {"repeats": options.tasks, "data": [{"path": "sklearn:iris"}], "method": [TINY]}
@@ -79,8 +87,7 @@ def main() -> None:
             gauge = Gauge(output := Path(folder, "out.h5"))
             run_study(read_design(parse_job(job, [])), output, open_pool, stop, gauge)
             gauge.report("with final merge", options.tasks)
-            n_stored = len(distevo.load(output).runs)
-            print(f"{n_stored:,} runs stored, {output.stat().st_size / n_stored:,.0f} bytes each")
+            print(f"{len(distevo.load(output).runs):,} runs are stored.")
 
     launch(master, 1, stop)
 

@@ -40,7 +40,7 @@ def launch(
             finally:
                 world.has_stuck_rank |= not dismiss_ranks(world.transport)
     # `mpiexec -n 1` asks for one core, but a SLURM task may have been given several.
-    default = cpu_count() if launcher is None or launcher.is_srun else 1
+    default = cpu_count() if launcher is None or launcher.is_plain_srun else 1
     return master(partial(worker_pool, stop, workers or default))
 
 

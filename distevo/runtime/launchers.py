@@ -11,7 +11,8 @@ class Launcher(NamedTuple):
     n_ranks: int | None
     """None if the launcher tells each process its rank, but not how many there are."""
     rank: int | None = None
-    is_srun: bool = False
+    is_plain_srun: bool = False
+    """Whether `srun` started it with no MPI plugin that gives the size."""
 
 
 def _number(*variables: str) -> int | None:
@@ -45,7 +46,7 @@ def find_launcher() -> Launcher | None:
     is_mpiexec |= os.environ.get("PMIX_NAMESPACE", "").startswith("prte")
     if step_size is not None and not is_mpiexec:
         return (
-            None if _is_in_interactive_shell() else Launcher(size or step_size, rank, is_srun=True)
+            None if _is_in_interactive_shell() else Launcher(size or step_size, rank, size is None)
         )
     # Under `mpiexec` in a batch job, SLURM's count is that of the launcher's own proxies.
     return None if rank is None and size is None else Launcher(size, rank)

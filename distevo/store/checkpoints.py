@@ -45,7 +45,7 @@ def read_checkpoint(path: Path, run: str) -> Checkpoint:
             check_links(group)
             arrays = checkpoint[unquote(entry)] = {}
             for name, dataset in group.items():
-                check_storage(dataset)
+                check_storage(dataset.id, name, file.id.get_filesize())
                 arrays[unquote(name)] = dataset[()]
         require(file.attrs[CHECKSUM] == _checksum(run, checkpoint), "it fails its checksum")
     return checkpoint

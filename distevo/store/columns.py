@@ -1,10 +1,12 @@
 """Writing a column of a results file, and the checksum that it carries."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
+from functools import reduce
 from typing import Any
 
 import h5py
 import numpy as np
+from h5py import h5a, h5d, h5p, h5s, h5t
 from isal import isal_zlib
 from numpy.typing import NDArray
 
@@ -17,30 +19,70 @@ _LEAST_COMPRESSED_BYTES = 2**13
 _BYTES_AT_ONCE = 2**22
 
 
-def _description(dataset: h5py.Dataset) -> bytes:
-    layout = dataset.name, dataset.dtype.str, dataset.shape, dataset.chunks, dataset.shuffle
-    return " ".join(map(str, layout)).encode()
+# A file has over a hundred columns, and a master writes one every two seconds. So this module and
+# `layout` use h5py's low-level calls, which take a fraction of the time of its classes.
 
 
-def _stored_bytes(dataset: h5py.Dataset) -> Iterator[Any]:
-    if dataset.shape == ():
-        yield bytes(dataset[()])
-    elif dataset.chunks:
-        for start in range(0, len(dataset), dataset.chunks[0]):
-            yield dataset.id.read_direct_chunk((start,))[1]
-    else:
-        step = max(1, _BYTES_AT_ONCE // dataset.dtype.itemsize)
-        for start in range(0, len(dataset), step):
-            yield dataset[start : start + step].view(np.uint8)
+def _sealed(checksum: int, name: str, dtype: Any, shape: Any, chunks: Any, shuffle: bool) -> int:
+    """Extend the checksum of a column's bytes by all that says how to read them."""
+    layout = " ".join(map(str, (f"/{name}", dtype.str, shape, chunks, shuffle)))
+    return isal_zlib.crc32(layout.encode(), checksum)
 
 
-def checksum_of(dataset: h5py.Dataset) -> int:
+def _rows(column: h5d.DatasetID, start: int, n_rows: int) -> tuple[h5s.SpaceID, h5s.SpaceID]:
+    """The selections in memory and in the file, for reading or writing these rows."""
+    (in_file := column.get_space()).select_hyperslab((start,), (n_rows,))
+    return h5s.create_simple((n_rows,)), in_file
+
+
+def read_rows(column: h5d.DatasetID, start: int, end: int) -> NDArray[Any]:
+    values = np.empty(end - start, column.dtype)
+    if len(values):
+        column.read(*_rows(column, start, len(values)), values)
+    return values
+
+
+class Column:
+    """A stored column, to be sliced."""
+
+    def __init__(self, file: h5py.File, name: str) -> None:
+        self._column = h5d.open(file.id, name.encode())
+
+    def __getitem__(self, rows: slice) -> NDArray[Any]:
+        start, end, _ = rows.indices(*self._column.shape)
+        return read_rows(self._column, start, end)
+
+
+def checksum_of(column: h5d.DatasetID, name: str) -> int:
     """It covers the bytes as they are stored, so that checking a file unpacks nothing. HDF5's own
     checksum would not do, as a chunk that is all zeros passes it."""
-    checksum = 0
-    for piece in _stored_bytes(dataset):
-        checksum = isal_zlib.crc32(piece, checksum)
-    return isal_zlib.crc32(_description(dataset), checksum)
+    shape, dtype, properties = column.shape, column.dtype, column.get_create_plist()
+    chunks = properties.get_chunk() if properties.get_layout() == h5d.CHUNKED else None
+    if shape == ():
+        pieces: Iterable[Any] = [bytes(h5py.Dataset(column)[()])]
+    elif chunks:
+        pieces = (column.read_direct_chunk((start,))[1] for start in range(0, *shape, *chunks))
+    else:
+        starts = range(0, shape[0], step := max(1, _BYTES_AT_ONCE // dtype.itemsize))
+        pieces = (read_rows(column, row, min(row + step, *shape)).view(np.uint8) for row in starts)
+    checksum = reduce(lambda total, piece: isal_zlib.crc32(piece, total), pieces, 0)
+    is_shuffled = bool(chunks and properties.get_filter_by_id(h5py.h5z.FILTER_SHUFFLE))
+    return _sealed(checksum, name, dtype, shape, chunks, is_shuffled)
+
+
+def stored_checksum(column: h5d.DatasetID) -> int | None:
+    if not h5a.exists(column, CHECKSUM.encode()):
+        return None
+    attribute, value = h5a.open(column, CHECKSUM.encode()), np.zeros((), np.uint32)
+    if attribute.shape != ():
+        return None
+    attribute.read(value)
+    return int(value)
+
+
+def store_checksum(column: h5d.DatasetID, checksum: int) -> None:
+    attribute = h5a.create(column, CHECKSUM.encode(), h5t.STD_U32LE, h5s.create(h5s.SCALAR))
+    attribute.write(np.array(checksum, np.uint32))
 
 
 def _deflate(values: NDArray[Any], is_shuffled: bool) -> bytes:
@@ -59,11 +101,11 @@ class ColumnWriter:
     def __init__(
         self, file: h5py.File, name: str, n_rows: int, dtype: Any, compress: bool = False
     ) -> None:
-        self._file, self._name, self._n_rows, self._dtype = file, name, n_rows, np.dtype(dtype)
+        self._file, self._name, self._n_rows, self._dtype = file, name, int(n_rows), np.dtype(dtype)
         self._compress = compress and n_rows * self._dtype.itemsize >= _LEAST_COMPRESSED_BYTES
         n_chunks = -(-n_rows // _CHUNK_ROWS) or 1
         self._chunk_rows = -(-n_rows // n_chunks)
-        self._dataset: Any = None
+        self._column: Any = None
         self._is_shuffled = False
         self._waiting = np.zeros(0, dtype)
         self._n_written = self._checksum = 0
@@ -72,16 +114,16 @@ class ColumnWriter:
 
     def append(self, values: NDArray[Any]) -> None:
         values = np.ascontiguousarray(values, self._dtype)
-        if self._dataset is not None and len(values) == 0:
+        if self._column is not None and len(values) == 0:
             return
         if self._compress:
             self._append_chunks(values)
-        else:
-            if self._dataset is None:
-                self._dataset = self._file.create_dataset(self._name, (self._n_rows,), self._dtype)
-            if len(values):
-                self._dataset[self._n_written : self._n_written + len(values)] = values
-            self._count(values.view(np.uint8), len(values))
+            return
+        if self._column is None:
+            self._create()
+        if len(values):
+            self._column.write(*_rows(self._column, self._n_written, len(values)), values)
+        self._count(values.view(np.uint8), len(values))
 
     def _append_chunks(self, values: NDArray[Any]) -> None:
         rest = np.concatenate([self._waiting, values]) if len(self._waiting) else values
@@ -89,24 +131,36 @@ class ColumnWriter:
             chunk, rest = rest[:n_rows], rest[n_rows:]
             if n_rows < self._chunk_rows:  # HDF5 stores the last chunk whole.
                 chunk = np.concatenate([chunk, np.zeros(self._chunk_rows - n_rows, self._dtype)])
-            if self._dataset is None:
+            if self._column is None:
                 # Shuffling suits most columns, but not those that repeat a few long values.
                 self._is_shuffled = len(_deflate(chunk, True)) < len(_deflate(chunk, False))
-                filters = {"compression": "gzip", "shuffle": self._is_shuffled}
-                self._dataset = self._file.create_dataset(
-                    self._name, (self._n_rows,), self._dtype, chunks=chunk.shape, **filters
-                )
+                self._create()
             stored = _deflate(chunk, self._is_shuffled)
-            self._dataset.id.write_direct_chunk((self._n_written,), stored)
+            self._column.write_direct_chunk((self._n_written,), stored)
             self._count(stored, n_rows)
         self._waiting = rest
+
+    def _create(self) -> None:
+        properties, links = h5p.create(h5p.DATASET_CREATE), h5p.create(h5p.LINK_CREATE)
+        properties.set_obj_track_times(False)
+        links.set_create_intermediate_group(True)
+        if self._compress:
+            properties.set_chunk((self._chunk_rows,))
+            if self._is_shuffled:
+                properties.set_shuffle()
+            properties.set_deflate(1)
+        kind, space = h5t.py_create(self._dtype, logical=True), h5s.create_simple((self._n_rows,))
+        self._column = h5d.create(
+            self._file.id, self._name.encode(), kind, space, properties, links
+        )
 
     def _count(self, stored: Any, n_rows: int) -> None:
         self._checksum = isal_zlib.crc32(stored, self._checksum)
         self._n_written += n_rows
         if self._n_written == self._n_rows:
-            checksum = isal_zlib.crc32(_description(self._dataset), self._checksum)
-            self._dataset.attrs[CHECKSUM] = np.uint32(checksum)
+            chunks = (self._chunk_rows,) if self._compress else None
+            layout = self._name, self._dtype, (self._n_rows,), chunks, self._is_shuffled
+            store_checksum(self._column, _sealed(self._checksum, *layout))
 
 
 def write_column(file: h5py.File, name: str, values: NDArray[Any], compress: bool = False) -> None:

@@ -145,7 +145,7 @@ class _Runs:
 
     def _read(self, name: str) -> NDArray[Any]:
         offsets = self._offsets[name.partition("/")[0]]
-        return self._file[name][offsets[0] : offsets[-1]]
+        return read_column(self._file, name)[offsets[0] : offsets[-1]]
 
     def _check_index(self, name: str, low: int, end_by_run: Integers) -> None:
         end = np.repeat(end_by_run, self._n_rows[name.partition("/")[0]])
@@ -198,6 +198,6 @@ class _Runs:
 def check_contents(file: h5py.File) -> None:
     """The file's layout must have been checked. It is read a bounded piece at a time."""
     datasets = _check_runs(file, _checked_job(file))
-    offsets = {table: file[table]["offsets"][:] for table in TABLES}
+    offsets = {table: read_column(file, f"{table}/offsets")[:] for table in TABLES}
     for runs in pieces_of(offsets["links"] + offsets["test"] + offsets["inputs"]):
         _Runs(file, runs, offsets, datasets).check()

@@ -17,7 +17,7 @@ from distevo.arrays import Arrays
 from distevo.errors import DamagedFile, InputError
 from distevo.records.schema import ADDED_IN_FORMAT_2, COLUMNS, RUNS, TABLES, first_column
 from distevo.records.tables import ABSENT
-from distevo.store.columns import CHECKSUM, checksum_of, write_column
+from distevo.store.columns import Column, checksum_of, store_checksum, write_column
 from distevo.store.layout import Malformed, check_layout, require
 
 FORMAT = "distevo results"
@@ -76,7 +76,7 @@ def read_header(file: h5py.File) -> Header:
 def write_header(file: h5py.File, header: Header) -> None:
     file.attrs.update(format=FORMAT, format_version=VERSION)
     file["header"] = json.dumps(header)
-    file["header"].attrs[CHECKSUM] = np.uint32(checksum_of(file["header"]))
+    store_checksum(file["header"].id, checksum_of(file["header"].id, "header"))
 
 
 def offsets_of(lengths: Sequence[int] | NDArray[np.integer]) -> NDArray[np.int64]:
@@ -115,7 +115,7 @@ def read_column(file: h5py.File, name: str) -> Any:
     """The column `table/column`, to be sliced. One that an older format lacks is made up."""
     if name in ADDED_IN_FORMAT_2 and file.attrs.get("format_version") == 1:
         return np.broadcast_to(ADDED_IN_FORMAT_2[name], file[first_column(name)].shape)
-    return file[name]
+    return Column(file, name)
 
 
 def read_record(file: h5py.File, row: int, tables: Sequence[str]) -> Arrays:

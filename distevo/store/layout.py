@@ -1,10 +1,13 @@
 """Checking that an HDF5 file has the layout of the format, before any of it is trusted."""
 
+from math import prod
+from typing import Any
+
 import h5py
-import numpy as np
+from h5py import h5d
 
 from distevo.records.schema import ADDED_IN_FORMAT_2, RUNS, TABLES
-from distevo.store.columns import CHECKSUM, checksum_of
+from distevo.store.columns import checksum_of, read_rows, stored_checksum
 
 FRONTS = {"run": "int32", "member": "int32", "train_loss": "float64", "complexity": "float64"}
 """The columns of the table that only a merged file has."""
@@ -25,68 +28,73 @@ def require(condition: object, fault: str) -> None:
 
 def check_links(group: h5py.Group) -> None:
     """Only hard links are allowed, as following another kind could open any file."""
-    for name in group:
-        kind = group.id.links.get_info(name.encode()).type
-        require(kind == h5py.h5l.TYPE_HARD, f"`{name}` is a link to somewhere else")
+    for name in group.id:
+        kind = group.id.links.get_info(name).type
+        require(kind == h5py.h5l.TYPE_HARD, f"`{name.decode()}` is a link to somewhere else")
 
 
-def check_storage(dataset: h5py.Dataset) -> None:
+def check_storage(column: h5d.DatasetID, name: str, file_bytes: int) -> None:
     """The file itself must hold the values, in as many bytes as their declared size needs."""
-    name, properties = dataset.name[1:], dataset.id.get_create_plist()
-    is_elsewhere = properties.get_external_count() or properties.get_layout() == h5py.h5d.VIRTUAL
+    layout = (properties := column.get_create_plist()).get_layout()
+    is_elsewhere = properties.get_external_count() or layout == h5d.VIRTUAL
     require(not is_elsewhere, f"`{name}` is stored in another file")
     filters = {properties.get_filter(number)[0] for number in range(properties.get_nfilters())}
     require(filters <= _FILTERS, f"`{name}` needs a filter that the format does not use")
-    stored, ratio = dataset.id.get_storage_size(), _GREATEST_COMPRESSION if filters else 1
-    chunk_bytes = dataset.dtype.itemsize * np.prod(dataset.chunks or 0) if dataset.size else 0
-    is_backed = max(dataset.nbytes, chunk_bytes) <= ratio * stored
+    if (n_values := prod(column.shape)) and layout == h5d.CHUNKED:
+        n_values = max(n_values, prod(properties.get_chunk()))
+    stored, ratio = column.get_storage_size(), _GREATEST_COMPRESSION if filters else 1
+    is_backed = n_values * column.dtype.itemsize <= ratio * min(stored, file_bytes)
     require(is_backed, f"`{name}` declares more values than the file holds")
-    require(stored <= dataset.file.id.get_filesize(), f"`{name}` is larger than the file")
 
 
-def _member(group: h5py.Group, name: str, kind: type) -> h5py.Dataset:
-    member = group.get(name)
-    require(isinstance(member, kind), f"it lacks `{f'{group.name}/{name}'.lstrip('/')}`")
-    return member
+def _open(file: h5py.File, name: str, kind: type) -> Any:
+    """The links on the way to it must have been checked."""
+    try:
+        found = h5py.h5o.open(file.id, name.encode())
+    except KeyError:
+        found = None
+    require(isinstance(found, kind), f"it lacks `{name}`")
+    return found
 
 
-def _check_values(dataset: h5py.Dataset, version: int) -> None:
-    check_storage(dataset)
+def _check_values(file: h5py.File, column: h5d.DatasetID, name: str, version: int) -> None:
+    check_storage(column, name, file.id.get_filesize())
     if version > 1:
-        is_intact = np.array_equal(dataset.attrs.get(CHECKSUM), checksum_of(dataset))
-        require(is_intact, f"`{dataset.name[1:]}` fails its checksum")
+        require(
+            stored_checksum(column) == checksum_of(column, name), f"`{name}` fails its checksum"
+        )
 
 
 def _check_table(file: h5py.File, table: str, columns: dict[str, str], version: int) -> int:
     """Returns the number of runs, or for `fronts` of splits, that the table has rows for."""
-    check_links(group := _member(file, table, h5py.Group))
+    check_links(h5py.Group(_open(file, table, h5py.h5g.GroupID)))
     lengths = {}
-    for column, dtype in (columns if table == "runs" else columns | {"offsets": "int64"}).items():
-        if (name := f"{table}/{column}") in ADDED_IN_FORMAT_2 and version == 1:
+    for field, dtype in (columns if table == "runs" else columns | {"offsets": "int64"}).items():
+        if (name := f"{table}/{field}") in ADDED_IN_FORMAT_2 and version == 1:
             continue
-        dataset = _member(group, column, h5py.Dataset)
-        is_typed = dataset.dtype.kind == "S" if dtype == "S" else dataset.dtype == dtype
+        column = _open(file, name, h5d.DatasetID)
+        is_typed = column.dtype.kind == "S" if dtype == "S" else column.dtype == dtype
         kind = "text" if dtype == "S" else dtype
-        require(is_typed and dataset.ndim == 1, f"`{name}` is not a column of {kind}")
-        _check_values(dataset, version)
-        lengths[column] = len(dataset)
-    lengths.pop("offsets", None)
+        require(is_typed and column.rank == 1, f"`{name}` is not a column of {kind}")
+        _check_values(file, column, name, version)
+        (lengths[field],) = column.shape
+    n_offsets = lengths.pop("offsets", 0)
     n_rows, *others = set(lengths.values())
     require(not others, f"the columns of `{table}` differ in length")
     if table == "runs":
         return n_rows
-    offsets = group["offsets"][:]
-    is_ordered = len(offsets) and offsets[0] == 0 and (offsets[1:] >= offsets[:-1]).all()
+    offsets = read_rows(_open(file, f"{table}/offsets", h5d.DatasetID), 0, n_offsets)
+    is_ordered = n_offsets and offsets[0] == 0 and (offsets[1:] >= offsets[:-1]).all()
     require(is_ordered and offsets[-1] == n_rows, f"`{table}/offsets` does not fit its table")
-    return len(offsets) - 1
+    return n_offsets - 1
 
 
 def check_layout(file: h5py.File, version: int) -> None:
     """Check every column's type, shape, storage and checksum. Format 1 has no checksums."""
     check_links(file)
-    header = _member(file, "header", h5py.Dataset)
+    header = _open(file, "header", h5d.DatasetID)
     require(header.shape == () and h5py.check_string_dtype(header.dtype), "`header` is not text")
-    _check_values(header, version)
+    _check_values(file, header, "header", version)
     n_runs = _check_table(file, "runs", RUNS, version)
     for table, columns in TABLES.items():
         is_whole = _check_table(file, table, columns, version) == n_runs

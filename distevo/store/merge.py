@@ -96,7 +96,7 @@ def _merge_table(
     starts, lengths = index.row.copy(), np.ones_like(index.row)
     if table != "runs":
         for number, source in enumerate(sources):
-            own, offsets = index.file == number, source.file[table]["offsets"][:]
+            own, offsets = index.file == number, source.column(f"{table}/offsets")[:]
             starts[own], lengths[own] = offsets[index.row[own]], np.diff(offsets)[index.row[own]]
     offsets = offsets_of(lengths)
     if table != "runs":

@@ -109,7 +109,8 @@ def test_a_sites_variables_override_no_option_and_export_none_drops_no_setup(sho
 
 def test_in_an_interactive_shell_it_runs_alone_or_under_a_launcher(short, tmp_path):
     run = shlex.join(command("run", short.job))
-    lines = f"{run} -o alone.h5 --workers 3 && srun --overlap --mpi=pmi2 {run} -o ranks.h5; exit $?"
+    lines = "[ -t 0 ] || exit 0; "  # Only the first task gets the terminal.
+    lines += f"{run} -o alone.h5 --workers 3 && srun --overlap --mpi=pmi2 {run} -o ranks.h5; exit"
     shell = shlex.join(["srun", "--ntasks=2", "--pty", "bash", "-c", lines])
     log = call("script", "--quiet", "--return", "--command", shell, os.devnull, cwd=tmp_path)
     assert re.findall(r"Workers: (\d)", log) == ["3", "2"]

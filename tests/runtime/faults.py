@@ -150,6 +150,8 @@ class Faults:
     def enlarge_results(self, n_values):
         import numpy as np
 
+        patch("distevo.runtime.transport._MOST_PIECE_BYTES", 7_000_001).start()
+
         @around_slices
         def _(compute, task, state):
             done, result = compute()
@@ -174,7 +176,7 @@ def main():
     run = import_module("distevo.cli.run")  # `cli.run` is the command
     stop_on_signals = run.stop_on_signals
 
-    # Only now, so that the command has set its signals and threads up before anything loads NumPy.
+    # The faults come only now, as the command must set its threads up before NumPy loads.
     def inject():
         stop = stop_on_signals()
         for fault in faults:

@@ -65,6 +65,7 @@ def test_a_frozen_worker_has_its_task_done_elsewhere(rig, straight, launch):
     wait_until(lambda: not is_alive(frozen))
 
 
+@pytest.mark.slow
 def test_a_long_task_sends_heartbeats_and_shows_in_the_status(rig, straight):
     with rig.held("impatient hold=0", ranks=2) as process:
         row = r"^ *rank 1 +rings, \w+, .* repeat \d, fold 0 +\w+ +1 +0:00:(0[5-9]|[1-9]\d)$"
@@ -75,6 +76,7 @@ def test_a_long_task_sends_heartbeats_and_shows_in_the_status(rig, straight):
     assert rig.bits() == straight
 
 
+@pytest.mark.slow
 def test_a_stop_signal_is_obeyed_while_a_worker_is_frozen(rig):
     with rig.held("impatient hold=0", ranks=2) as process:
         os.kill(rig.pid(1), signal.SIGSTOP)
@@ -91,6 +93,7 @@ def test_a_stop_signal_does_not_wait_for_the_compiler(rig, ranks):
     assert (code, f"Stopped: 0 of {N_RUNS} runs" in log) == (75, True), log
 
 
+@pytest.mark.slow
 def test_under_ulfm_the_master_outlives_every_worker(rig, straight):
     with rig.held("hold=1", ranks=3, n_held=2, mpiexec=ULFM) as process:
         for rank in (1, 2):

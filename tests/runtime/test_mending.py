@@ -1,5 +1,6 @@
 """Jobs that change between launches, and stored files that are damaged between them."""
 
+import copy
 import errno
 import shutil
 from pathlib import Path
@@ -14,6 +15,9 @@ from distevo import InputError
 from distevo.cli import app
 from distevo.store import reader
 from distevo.store.writer import Writer
+from distevo.study.changes import match_cells
+from distevo.study.design import read_design
+from distevo.study.job import read_job
 from tests.launching import stored_bits
 from tests.runtime.rig import JOB, N_RUNS, start_times
 
@@ -76,6 +80,7 @@ def test_a_failed_method_can_be_taken_out_of_the_job(rig, straight):
     assert rig.bits() == straight
 
 
+@pytest.mark.slow
 def test_a_module_that_a_loss_imports_travels_and_an_edit_to_it_is_a_change(rig):
     add_custom_loss(rig)
     rig.job.write_text(JOB[: JOB.index("[[method]]")] + CUSTOM)
@@ -135,8 +140,21 @@ def test_a_study_of_format_1_is_extended_and_keeps_its_unchanged_runs(tmp_path):
     with pytest.raises(InputError, match="--discard-changed"):
         distevo.run(job, output)
     assert len(distevo.run(job, output, discard_changed=True).runs) == 2
-    distevo.run(job, folder / "fresh.h5")
-    assert stored_bits(output).keys() == stored_bits(folder / "fresh.h5").keys()
+    kept = distevo.load(FORMAT_1 / "results.h5").runs.query("dataset == 'classes'")
+    assert kept["cpu_seconds"].iloc[-1] == distevo.load(output).runs["cpu_seconds"][0]
+
+
+def test_a_study_of_format_1_keeps_the_random_streams_of_its_variants(rig):
+    design = read_design(read_job(rig.job))
+    stored = copy.deepcopy(design.description)
+    del stored["data"]["rings"]["streams"]
+    rig.edit("[2, 3]", "[1, 2, 3]")
+    for _ in range(2):  # The second launch reads what the first one stored.
+        design = read_design(read_job(rig.job))
+        design.keep_old_streams(stored)
+        assert [cell.stream for cell in design.cells.values()] == [0, 0, 1, 0, 1]
+        assert not any(isinstance(m, str) for m in match_cells(stored, design.description).values())
+        stored = design.description
 
 
 def zero_weights(path):
@@ -176,6 +194,7 @@ def test_a_part_that_is_damaged_during_the_launch_is_recomputed_by_it(rig, strai
     assert rig.bits() == straight
 
 
+@pytest.mark.slow
 def test_a_damaged_checkpoint_is_named_set_aside_and_recomputed(rig, straight, caplog):
     with rig.held("hurry hold=13") as process:
         process.terminate()

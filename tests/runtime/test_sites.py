@@ -26,8 +26,8 @@ STEP = {"SLURM_STEP_NUM_TASKS": "4"}
         ({"PMIX_RANK": "0"}, Launcher(None, 0)),
         ({"PALS_RANKID": "1"}, Launcher(None, 1)),
         (STEP | {"SLURM_PTY_PORT": "4000", "SLURM_PROCID": "0"}, None),
-        (STEP, Launcher(4, None, is_srun=True)),
-        (STEP | {"PMI_SIZE": "4", "PMI_RANK": "3"}, Launcher(4, 3, is_srun=True)),
+        (STEP, Launcher(4, None, is_plain_srun=True)),
+        (STEP | {"PMI_SIZE": "4", "PMI_RANK": "3"}, Launcher(4, 3)),
         (STEP | {"PMI_SIZE": "1", "PMI_RANK": "0", "MPI_LOCALNRANKS": "1"}, Launcher(1, 0)),
         ({"SLURM_STEP_NUM_TASKS": "1", "PMI_ID": "5"}, Launcher(None, 5)),
     ],
@@ -37,6 +37,7 @@ def test_a_launcher_is_known_by_its_variables(monkeypatch, variables, launcher):
     assert find_launcher() == launcher
 
 
+@pytest.mark.slow
 def test_a_launcher_that_exports_no_size_gets_one_study_from_its_ranks(rig, straight):
     assert "Workers: 2." in rig.run(ranks=2, mpiexec=[BIN / "mpiexec", "-pmi-port"])
     assert rig.bits() == straight
@@ -57,6 +58,7 @@ print(double(2), sum(double.stats.cache_hits.values()), target_cpu())
 """
 
 
+@pytest.mark.slow
 def test_a_full_damaged_or_shared_cache_costs_only_a_compilation(tmp_path):
     (script := tmp_path / "script.py").write_text(KERNEL)
 

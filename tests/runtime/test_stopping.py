@@ -17,7 +17,7 @@ def test_clean_stops_change_no_bits_and_repeat_no_generation(rig, straight):
     checkpoints = []
     for number, ranks in [(signal.SIGUSR1, 2), (signal.SIGTERM, None), (signal.SIGINT, 2)]:
         with rig.held("hurry trace hold=33", ranks) as process:
-            os.killpg(process.pid, number)  # as a terminal or a batch system does
+            os.killpg(process.pid, number)  # A terminal or a batch system does the same.
             code, log = ending(process)
         assert code == 75, log
         assert f"Stopped: {len(start_times(rig.output))} of {N_RUNS} runs" in log
@@ -30,7 +30,7 @@ def test_clean_stops_change_no_bits_and_repeat_no_generation(rig, straight):
 
 
 def test_a_signal_to_one_worker_stops_the_study_with_its_checkpoints_written(rig, straight):
-    with rig.held("hold=0", ranks=2) as process:  # in first slices, which cannot end a run
+    with rig.held("hold=0", ranks=2) as process:  # No first slice can end a run.
         os.kill(rig.pid(1), signal.SIGTERM)
         assert ending(process)[0] == 75
     stopped = time.time()
@@ -51,7 +51,7 @@ def test_a_signal_during_start_up_stops_before_any_work(rig, ranks):
 def test_a_kill_ends_the_job_and_loses_nothing_committed(rig, straight, ranks, victim):
     with rig.held("hurry hold=75", ranks) as process:
         wait_until(lambda: start_times(rig.output))
-        if ranks is None:  # where two ranks are held is up to chance
+        if ranks is None:  # With two ranks, where they are held is up to chance.
             wait_until(lambda: list(rig.parts.glob("run-*.h5")))
         committed = start_times(rig.output)
         os.kill(rig.pid(victim), signal.SIGKILL)
@@ -97,7 +97,7 @@ def test_a_full_disk_is_explained_and_damages_nothing(rig, straight):
 
 def test_a_running_study_can_be_read_but_not_written_with_no_file_locks(rig, straight):
     with rig.held("hurry refuse_locks hold=75") as process, rig.output.open() as output:
-        fcntl.flock(output, fcntl.LOCK_EX)  # so that any lock of HDF5's own fails too
+        fcntl.flock(output, fcntl.LOCK_EX)  # Any lock of HDF5's own now fails too.
         wait_until(lambda: start_times(rig.output))
         assert "Another run is writing" in rig.run("refuse_locks", code=2)
         assert re.match("Running: [1-9] of 12", launching.distevo("status", rig.output).stdout)
