@@ -33,7 +33,7 @@ def dispatch(scheduler: Scheduler, pool: WorkerPool, observer: Observer) -> None
         while pool.idle and not pool.stop.is_set() and (batch := scheduler.next_batch()):
             held[worker := pool.idle[0]] = batch
             # It is noted first, as the task may end the whole launch at once.
-            observer.holds(worker.name, [assignment.id for assignment in batch])
+            observer.holds(worker.place, [assignment.id for assignment in batch])
             work = [(assignment.request, assignment.owner.graph.dataset) for assignment in batch]
             pool.assign(worker, work, scheduler.suspects.must_isolate)
         if not held:
@@ -41,7 +41,7 @@ def dispatch(scheduler: Scheduler, pool: WorkerPool, observer: Observer) -> None
         if pool.stop.is_set():
             deadline = min(deadline, time.monotonic() + PAUSE_SECONDS)
             if time.monotonic() >= deadline:
-                names = ", ".join(worker.name for worker in held)
+                names = ", ".join(worker.place for worker in held)
                 _log.warning("These did not pause within %d s: %s.", PAUSE_SECONDS, names)
                 return
         observer.tick(pool.stop.is_set())
@@ -51,8 +51,8 @@ def dispatch(scheduler: Scheduler, pool: WorkerPool, observer: Observer) -> None
                 scheduler.receive(batch, event.replies)
             else:
                 moved = f" Another worker will compute {batch[0].id.run}." if batch else ""
-                _log.warning("%s %s.%s", event.worker.name.capitalize(), event.cause, moved)
+                _log.warning("%s%s", event, moved)
                 if batch:
                     scheduler.suspects.add(assignment.id for assignment in batch)
                     scheduler.receive(batch, [])
-            observer.holds(event.worker.name, [])
+            observer.holds(event.worker.place, [])

@@ -1,5 +1,6 @@
 """The master's view of its workers: which are idle, which data each holds, and which are lost."""
 
+import platform
 import queue
 import threading
 import time
@@ -41,6 +42,7 @@ _TICK_SECONDS = 0.1
 class Worker:
     name: str
     send: Callable[[Batch], None]
+    host: str = ""
     must_isolate: bool = False
     datasets: dict[str, int] = field(default_factory=dict)
     """The size in bytes of each data set that it holds."""
@@ -51,6 +53,10 @@ class Worker:
     heard_at: float | None = None
     """None for a thread of the master, and for a rank that has not been sent anything yet."""
 
+    @property
+    def place(self) -> str:
+        return f"{self.name} on {self.host}" if self.host else self.name
+
 
 class Answer(NamedTuple):
     worker: Worker
@@ -60,6 +66,9 @@ class Answer(NamedTuple):
 class WorkerLost(NamedTuple):
     worker: Worker
     cause: str
+
+    def __str__(self) -> str:
+        return f"The worker {self.worker.place} {self.cause}."
 
 
 class WorkerPool:
@@ -132,7 +141,7 @@ class WorkerPool:
             name, self.stop.is_set, lambda answer: self._inbox.put((worker, answer))
         )
         self._threads.append(thread)
-        worker = Worker(name, thread.send)
+        worker = Worker(name, thread.send, platform.node())
         return worker
 
     def _receive(self) -> list[tuple[Worker, Any]]:

@@ -53,7 +53,7 @@ def warm_up(minimal_methods: Iterable[Method]) -> None:
 
 @dataclass(frozen=True)
 class _WarmUp:
-    """Each worker's first task. Its result is the worker's environment."""
+    """Each worker's first task. Its result is the worker's environment and host."""
 
     methods: Sequence[Method]
     stage: str = "warm-up"
@@ -62,7 +62,7 @@ class _WarmUp:
         self, dataset: Dataset, state: Arrays | None, should_pause: Callable[[], bool]
     ) -> tuple[bool, Arrays]:
         _run_once(self.methods, dataset)
-        return True, {"environment": json.dumps(environment())}
+        return True, {"environment": json.dumps(environment()), "host": platform.node()}
 
 
 def warm_up_pool(
@@ -82,8 +82,9 @@ def warm_up_pool(
             for event in pool.wait():
                 waiting.discard(event.worker)
                 if not isinstance(event, Answer):
-                    _log.warning("%s %s.", event.worker.name.capitalize(), event.cause)
+                    _log.warning("%s", event)
                 elif (reply := event.replies[0]).status is Status.DONE:
+                    event.worker.host = reply.arrays["host"]
                     environments.append(json.loads(reply.arrays["environment"]))
                 elif reply.status is Status.FAILED:
                     raise RuntimeError(f"{event.worker.name} cannot start:\n{reply.cause}")

@@ -40,8 +40,15 @@ def is_gone(error: OSError) -> bool:
 
 def files_among_parts(output: Path, pattern: re.Pattern[str]) -> list[Path]:
     """In order of their names. Whatever else has strayed into the folder is passed over."""
-    paths = parts_folder(output).glob("*")
-    return sorted(path for path in paths if pattern.fullmatch(path.name) and not path.is_dir())
+    folder = parts_folder(output)
+    try:
+        names = sorted(filter(pattern.fullmatch, os.listdir(folder)))  # noqa: PTH208
+    except OSError as error:
+        if is_gone(error) or error.errno == errno.ENOTDIR:
+            return []
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
+    # Unlike `Path.is_dir`, this does not raise for a file that has just been removed on NFS.
+    return [folder / name for name in names if not os.path.isdir(folder / name)]  # noqa: PTH112
 
 
 def committed_files(output: Path) -> list[Path]:

@@ -1,5 +1,6 @@
 """The layout of a results file. docs/results.md explains each table and column."""
 
+import errno
 import json
 import os
 from collections.abc import Iterator, Sequence
@@ -37,6 +38,7 @@ _ROWS_AT_ONCE = 2**17
 @contextmanager
 def blaming_damage(path: Path) -> Iterator[None]:
     """Turn any failure to make sense of `path` into a `DamagedFile`."""
+    inode = path.stat().st_ino
     try:
         yield
     except (InputError, MemoryError):
@@ -45,6 +47,8 @@ def blaming_damage(path: Path) -> Iterator[None]:
         # This raises if the file is unreadable, or is a part that has just been merged away.
         if not path.is_dir():
             os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
+        if path.stat().st_ino != inode:  # On NFS, a file that is replaced cannot be read on.
+            raise OSError(errno.ESTALE, os.strerror(errno.ESTALE), path) from error
         is_explained = isinstance(error, Malformed)
         fault = str(error) if is_explained else f"reading it fails with {error!r:.200}"
         raise DamagedFile(path, " ".join(fault.split())) from error

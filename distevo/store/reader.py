@@ -25,6 +25,8 @@ from distevo.store.merge import Index, Source, index_runs
 
 Value = TypeVar("Value")
 
+_MOST_TRIES = 100
+
 
 def _decoded(values: NDArray[Any]) -> NDArray[Any]:
     return np.char.decode(values, "utf-8", "replace") if values.dtype.kind == "S" else values
@@ -40,17 +42,20 @@ def _open_checked(path: Path) -> h5py.File:
 def _open_committed(output: Path) -> list[h5py.File]:
     """All of a study's files as they were at one moment, though a master may be merging them."""
     parts: dict[Path, h5py.File] = {}  # A part never changes, so it is checked only once.
-    while paths := committed_files(output):
+    for _ in range(_MOST_TRIES):
         try:
+            if not (paths := committed_files(output)):
+                break
             parts = {p: parts.get(p) or _open_checked(p) for p in paths if p != output}
             # `OUT.h5` is opened last, as it is replaced before the parts in it are removed.
             merged = [_open_checked(output)] if output in paths else []
+            if set(committed_files(output)) >= set(paths):
+                return [*merged, *parts.values()]
         except OSError as error:
-            if is_gone(error):
-                continue
-            raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
-        if set(committed_files(output)) >= set(paths):
-            return [*merged, *parts.values()]
+            if not is_gone(error):
+                raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
+    else:
+        raise InputError(f"Cannot read {output}: one of its files keeps vanishing.")
     raise InputError(f"{output} does not exist. `distevo run` writes it.")
 
 

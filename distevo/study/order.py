@@ -12,6 +12,8 @@ from distevo.runtime.suspects import Suspects
 from distevo.study.design import Cell, Design, longest_first
 
 _MOST_WORKERS_UNSPREAD = 64
+_MOST_DATASETS_APART = 8
+"""A failed node can make suspects of all data sets, and taking turns would idle most ranks."""
 _SPLIT_RUNS_PER_WORKER = 2
 """The last runs are split into their tasks, so that few workers are idle at the end."""
 _GOLDEN_RATIO = 1.618034
@@ -31,9 +33,11 @@ def phases(design: Design, suspects: Suspects, n_workers: int) -> Iterator[Phase
     for piece, count in suspects.deaths.items():
         deaths[piece.dataset] = max(deaths[piece.dataset], count)
     like = {(piece.dataset, piece.method) for piece in suspects.deaths}
+    apart = set(deaths) if len(deaths) <= _MOST_DATASETS_APART else set()
 
-    def suspicion(cell: Cell) -> tuple[int, bool]:
-        return deaths[cell.name], (cell.name, cell.label) in like
+    def suspicion(cell: Cell) -> tuple[int, str, bool]:
+        name = cell.name if cell.name in apart else ""
+        return deaths[cell.name], name, (cell.name, cell.label) in like
 
     for _, group in groupby(sorted(design.cells.values(), key=suspicion), suspicion):
         cells = list(group)

@@ -12,10 +12,12 @@ from tests.launching import ULFM
 from tests.runtime.rig import N_RUNS, ending, start_times, wait_until
 
 KILLING_LOSS = """
-import os, signal
+import os, signal, sys
 
 def loss(y, prediction):
     if prediction.std(axis=0).max() > 1e-9:  # The master tries it on constants first.
+        if {kills_rank} and sys.argv[0].endswith("isolation.py"):
+            os.kill(os.getppid(), signal.SIGKILL)
         os.kill(os.getpid(), signal.SIGKILL)
     return 1.0
 """
@@ -28,8 +30,8 @@ population = 100
 """
 
 
-def add_killing_data(rig):
-    (rig.folder / "killing.py").write_text(KILLING_LOSS)
+def add_killing_data(rig, kills_rank=False):
+    (rig.folder / "killing.py").write_text(KILLING_LOSS.format(kills_rank=kills_rank))
     rig.job.write_text(rig.job.read_text() + BAD_DATA)
     rig.edit("repeats = 3", "repeats = 1")
     rig.edit("vary = { neu = [2, 3] }", "vary = { neu = [2] }")
@@ -60,7 +62,7 @@ def test_a_frozen_worker_has_its_task_done_elsewhere(rig, straight, launch):
         (rig.folder / "release").touch()
         code, log = ending(process)
     assert code == 0, log
-    assert re.search(r"Rank \d has been silent for 3 s. Another worker will compute rings", log)
+    assert re.search(r"rank \d on \S+ has been silent for 3 s. Another worker will compute", log)
     assert rig.bits() == straight
     wait_until(lambda: not is_alive(frozen))
 
@@ -68,7 +70,7 @@ def test_a_frozen_worker_has_its_task_done_elsewhere(rig, straight, launch):
 @pytest.mark.slow
 def test_a_long_task_sends_heartbeats_and_shows_in_the_status(rig, straight):
     with rig.held("impatient hold=0", ranks=2) as process:
-        row = r"^ *rank 1 +rings, \w+, .* repeat \d, fold 0 +\w+ +1 +0:00:(0[5-9]|[1-9]\d)$"
+        row = r"^ *rank 1 on \S+ +rings, \w+, .* repeat \d, fold 0 +\w+ +1 +0:00:(0[5-9]|[1-9]\d)$"
         wait_until(lambda: re.search(row, launching.distevo("status", rig.output).stdout, re.M))
         (rig.folder / "release").touch()
         code, log = ending(process)
@@ -129,3 +131,11 @@ def test_under_ulfm_tasks_that_kill_their_rank_cost_no_launch(rig):
     add_killing_data(rig)
     rig.run(ranks=3, mpiexec=ULFM, code=1)
     assert_only_the_bad_runs_failed(rig)
+
+
+@pytest.mark.slow
+def test_if_a_child_takes_its_rank_with_it_the_others_are_done_by_the_third_launch(rig):
+    add_killing_data(rig, kills_rank=True)
+    for _ in range(3):
+        rig.run(ranks=3, code=9)
+    assert list(distevo.load(rig.output).runs["dataset"]) == ["rings"] * 2

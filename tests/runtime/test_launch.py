@@ -39,7 +39,7 @@ def workers_of(output):
 
 
 @pytest.mark.usefixtures("default_threads")
-@pytest.mark.parametrize("ranks", [1, 2, 5])
+@pytest.mark.parametrize("ranks", [1, 2, pytest.param(5, marks=pytest.mark.slow)])
 def test_ranks_slices_and_delays_change_no_bits(rig, straight, ranks):
     log = rig.run("hurry delay count_threads", ranks=ranks)
     assert rig.bits() == straight

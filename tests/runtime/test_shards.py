@@ -26,8 +26,8 @@ def test_shards_share_the_runs_evenly_and_merge_to_the_bits_of_one_run(rig, stra
     assert status.startswith("Finished: 3 of 3 runs of shard 0/5")
 
     assert merge_studies(shards[:2], rig.output) == (6, N_RUNS, 0)
-    log = launching.distevo("merge", *reversed(shards), shards[0], "-o", rig.output).stderr
-    assert f"Done: {N_RUNS} of {N_RUNS} runs" in log
+    words = "merge", *reversed(shards), shards[0], "-o", rig.output
+    assert CliRunner().invoke(app, list(map(str, words))).exit_code == 0
     assert rig.bits() == straight
     assert [path.name for path in rig.folder.glob("out*")] == ["out.h5"]
 

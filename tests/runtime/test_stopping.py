@@ -95,6 +95,7 @@ def test_a_full_disk_is_explained_and_damages_nothing(rig, straight):
     assert committed.items() <= start_times(rig.output).items()
 
 
+@pytest.mark.slow
 def test_a_running_study_can_be_read_but_not_written_with_no_file_locks(rig, straight):
     with rig.held("hurry refuse_locks hold=75") as process, rig.output.open() as output:
         fcntl.flock(output, fcntl.LOCK_EX)  # Any lock of HDF5's own now fails too.
