@@ -50,7 +50,7 @@ from distevo.runtime.messages import (
 )
 from distevo.runtime.mpi import join_world
 from distevo.runtime.process import exit_process
-from distevo.runtime.transport import MOST_SLEEP_SECONDS
+from distevo.runtime.transport import MASTER_SLEEP_SECONDS
 from distevo.runtime.whole_runs import answer
 from distevo.store.writer import Writer
 from distevo.study.master import run_study
@@ -125,8 +125,8 @@ class SimulatedTransport:
             self._seconds = 0.0
             with patch(WORK, lambda task, *_: self._work(task)):
                 replies = [self._answer(request) for request in batch.requests]
-            # Each side is charged its longest sleep before it sees the other's message.
-            delay = 2 * MOST_SLEEP_SECONDS + self._seconds
+            # Each message is charged the master's longest sleep before it is seen.
+            delay = 2 * MASTER_SLEEP_SECONDS + self._seconds
             self._post(delay, rank, Replies(replies))
 
     def receive(self) -> list[tuple[int, Any]]:

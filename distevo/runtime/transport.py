@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from distevo.runtime.messages import decode, encode
+from distevo.runtime.messages import Heartbeat, decode, encode
 
 _MOST_PIECE_BYTES = 2**30
 """Open MPI refuses a message of 2 GB or more."""
 _MORE, _FRAME_END, _MESSAGE_END = 1, 2, 3
 """The tags, which say what follows a piece."""
 
-_LEAST_SLEEP_SECONDS, MOST_SLEEP_SECONDS = 50e-6, 2e-3
+_LEAST_SLEEP_SECONDS, MASTER_SLEEP_SECONDS, _WORKER_SLEEP_SECONDS = 50e-6, 2e-3, 50e-3
+"""A rank sleeps for a tenth of the time since its last message, within these limits."""
 _SPIN_SECONDS, _SPIN_SECONDS_PER_BYTE = 0.25, 1e-8
 
 
@@ -61,7 +62,8 @@ class Transport:
                     if not piece.request.Test():
                         self._sending.append(piece)
                         self._expect(len(buffer))
-        self._latest_traffic = time.monotonic()
+        if not isinstance(message, Heartbeat):  # No answer follows one.
+            self._latest_traffic = time.monotonic()
 
     def receive(self) -> list[tuple[int, Any]]:
         """Move every transfer on, and return the messages that are whole, with their senders."""
@@ -93,10 +95,10 @@ class Transport:
             os.sched_yield()
             seconds = 0.0
         elif expects_message:
-            quiet = now - self._latest_traffic
-            seconds = min(max(quiet / 10, _LEAST_SLEEP_SECONDS), MOST_SLEEP_SECONDS)
+            longest = MASTER_SLEEP_SECONDS if self.rank == 0 else _WORKER_SLEEP_SECONDS
+            seconds = min(max((now - self._latest_traffic) / 10, _LEAST_SLEEP_SECONDS), longest)
         else:
-            seconds = 25 * MOST_SLEEP_SECONDS
+            seconds = _WORKER_SLEEP_SECONDS
         with suppress(queue.Empty):
             return inbox.get(timeout=seconds)
         return None
