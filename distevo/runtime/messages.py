@@ -5,6 +5,8 @@ import enum
 import io
 import pickle
 from collections.abc import Sequence
+from itertools import accumulate, groupby, pairwise
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +21,8 @@ SILENCE_SECONDS = 30.0
 """A process that sends no heartbeat for this long counts as frozen."""
 
 _MOST_COPIED_BYTES = 2**16
+_PLAIN_KINDS = "biufS"
+"""The kinds of NumPy type that are nothing but their bytes."""
 
 
 Checkpoint = dict[str, Arrays]
@@ -73,6 +77,42 @@ class Replies(NamedTuple):
 
     replies: list[Reply]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Records of one shape travel column by column, as pickling costs most by the array."""
+        groups = []
+        for (status, cause, names), group in groupby(self.replies, _shape_of):
+            tables = [reply.arrays.values() for reply in group]
+            columns = list(map(_joined, zip(*tables, strict=True)))
+            groups.append((status, cause, names, len(tables), columns))
+        return _split_replies, (groups,)
+
+
+def _shape_of(reply: Reply) -> tuple[Status, str, tuple[str, ...]]:
+    return reply.status, reply.cause, tuple(reply.arrays)
+
+
+def _joined(values: Sequence[Any]) -> tuple[Any, list[int] | None]:
+    """Several vectors of one type become one, with their lengths. Other values stay as they are."""
+    if len(values) > 1 and set(map(type, values)) == {np.ndarray}:
+        (_, n_dimensions), *others = set(map(attrgetter("dtype", "ndim"), values))
+        if n_dimensions == 1 and not others and values[0].dtype.kind in _PLAIN_KINDS:
+            return np.concatenate(values), list(map(len, values))
+    return values, None
+
+
+def _split_replies(groups: list[Any]) -> Replies:
+    replies = []
+    for status, cause, names, n_replies, joined in groups:
+        columns = [
+            values
+            if lengths is None
+            else [values[start:end] for start, end in pairwise(accumulate(lengths, initial=0))]
+            for values, lengths in joined
+        ]
+        rows = zip(*columns, strict=True) if columns else [()] * n_replies
+        replies += [Reply(status, dict(zip(names, row, strict=True)), cause) for row in rows]
+    return Replies(replies)
+
 
 class Heartbeat(NamedTuple):
     n_batches: int
@@ -89,7 +129,11 @@ class Control(enum.Enum):
 def _reduce_array(array: NDArray[Any]) -> Any:
     """A record has dozens of small arrays, for which NumPy's pickles are several times slower."""
     dtype = array.dtype
-    if dtype.kind in "biufS" and array.nbytes <= _MOST_COPIED_BYTES and array.flags.c_contiguous:
+    if (
+        dtype.kind in _PLAIN_KINDS
+        and array.nbytes <= _MOST_COPIED_BYTES
+        and array.flags.c_contiguous
+    ):
         return np.ndarray, (array.shape, dtype, bytearray(array.data))
     return array.__reduce_ex__(5)
 
