@@ -1,6 +1,6 @@
 """How time and memory grow with the job, each case a fresh `distevo run` on generated data.
 
-python -m benchmarks.growth [tenfold] [large] [cores] [first]
+python -m benchmarks.growth [tenfold] [large] [shapes] [cores] [first]
 """
 
 import os
@@ -84,6 +84,25 @@ def large(folder):
         )
 
 
+def shapes(folder):
+    """Tables of awkward shapes, each through `distevo fit`: a held-out run and a refit."""
+    random = np.random.default_rng(0)
+    x, level = random.normal(size=(20_000, 10)), random.integers(5000, size=20_000)
+    effects = random.normal(size=5000)[level]
+    levels = pd.DataFrame(x).assign(shop=[f"s{n}" for n in level], y=x[:, 0] * x[:, 1] + effects)
+    label = random.integers(100, size=5000)
+    points = 1.5 * random.normal(size=(100, 10))[label] + x[:5000]
+    classes = pd.DataFrame(points).assign(y=[f"c{n}" for n in label])
+    genes = random.normal(size=(100, 20_000))
+    wide = pd.DataFrame(genes).assign(y=np.where(genes[:, 0] + genes[:, 1] > 0, "a", "b"))
+    for name, table in (("5,000 levels", levels), ("100 classes", classes), ("wide", wide)):
+        path, output = Path(folder, "shape.parquet"), Path(folder, f"{name}.h5")
+        table.add_prefix("x").to_parquet(path)
+        elapsed, _, megabytes = launch("fit", path, "-o", output)
+        runs = distevo.load(output).runs.filter(["test_accuracy", "test_r2", "connections"])
+        print(f"{name}: {elapsed:.0f} s, {megabytes:.0f} MB", runs.dropna(axis=1, how="all"))
+
+
 def cores(folder):
     (one, _, first), (two, _, second) = (
         run(folder, 100_000, 30, workers=n, name="auto") for n in (1, 2)
@@ -105,7 +124,7 @@ def first(folder):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (tenfold, large, cores, first)}
+    parts = {part.__name__: part for part in (tenfold, large, shapes, cores, first)}
     with tempfile.TemporaryDirectory() as scratch:
         for wanted in sys.argv[1:] or parts:
             parts[wanted](scratch)

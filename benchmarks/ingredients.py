@@ -17,56 +17,39 @@ from threadpoolctl import threadpool_limits
 from benchmarks.tables import markdown
 from distevo.arrays import columns_of
 from distevo.methods.auto import distillation, method, space
-from distevo.methods.auto.teacher import FAMILIES, Tune
 from distevo.methods.base import Run
-from distevo.network.units import PRODUCT
 from distevo.reading import ReadOptions, read_dataset
 from distevo.training.splits import Split, Splitting
 
-
-def only(keep):
-    return method.Auto, "_families", [n for n, family in enumerate(FAMILIES) if keep(family)]
-
-
 WITHOUT = {
     "nothing": [],
-    "logarithms of the inputs": [(space, "_logarithm", lambda cells, weights: None)],
+    "logarithms of the inputs": [(space, "_logarithm", lambda *_: None)],
+    "terms": [(space, "MOST_OUTPUTS", 0)],
     "the teacher: students learn from the labels": [
         (distillation, "_TRUST_IN_LABELS", 1.0),
-        (distillation, "_LEAST_ROWS", 0),
+        (distillation, "LEAST_ROWS", 0),
     ],
-    "synthetic rows": [(distillation, "_LEAST_ROWS", 0)],
-    "the narrow families": [only(lambda family: not family.fan_in)],
-    "the product families": [only(lambda family: family.kind != PRODUCT)],
+    "synthetic rows": [(distillation, "LEAST_ROWS", 0)],
     "evolution after the first pruning": [(method, "_ROUNDS", 0)],
 }
 
 
-def perform(dataset, split, tuned):
-    """A run's record. `tuned` keeps the first stage's results, which most of the runs share."""
-
-    def work(task):
-        key = task.stage, space._logarithm
-        if not isinstance(task, Tune) or key not in tuned:
-            tuned[key] = task.work(dataset, None, lambda: False)[1]
-        return tuned[key]
-
+def perform(dataset, split):
     plan, results = method.Auto(name="auto").plan(Run(split, "auto", 0)), None
     try:
         while True:
-            results = list(map(work, plan.send(results)))
+            results = [task.work(dataset, None, lambda: False)[1] for task in plan.send(results)]
     except StopIteration as end:
         return end.value
 
 
 def measure(dataset, split):
     """A row for each ingredient."""
-    tuned = {}
     for name, changes in WITHOUT.items():
         with ExitStack() as stack:
             for change in changes:
                 stack.enter_context(patch.object(*change))
-            yield {"without": name, **columns_of("runs", perform(dataset, split, tuned))}
+            yield {"without": name, **columns_of("runs", perform(dataset, split))}
 
 
 def summarise(datasets, splitting, n_splits, **columns):

@@ -96,10 +96,17 @@ def _evaluate(point: Floats, gradient: Floats, objective: _Objective) -> float:
 
 @step
 def _search_direction(
-    into: Floats, gradient: Floats, s: Floats, y: Floats, scalars: Floats, count: int
+    into: Floats,
+    gradient: Floats,
+    s: Floats,
+    y: Floats,
+    scalars: Floats,
+    count: int,
+    initial: Floats,
+    spare: Floats,
 ) -> None:
     """The two-loop recursion: minus the inverse Hessian, from `count` pairs (s, y), times
-    `gradient`."""
+    `gradient`. It starts from the inverse Hessian `initial`, if that has any rows."""
     curvatures, alphas = scalars[0], scalars[1]
     _combine(into, gradient, -2.0, gradient)
     oldest = max(0, count - _MEMORY)
@@ -108,19 +115,27 @@ def _search_direction(
         alphas[slot] = _dot(s[slot], into) / curvatures[slot]
         _combine(into, into, -alphas[slot], y[slot])
     last = (count - 1) % _MEMORY
-    if count:
+    scaled, scale = into, 1.0
+    if len(initial):
+        scaled = spare
+        scaled[:] = 0
+        for index in range(len(initial)):
+            _combine(scaled, scaled, into.flat[index], initial[index])  # type: ignore[arg-type]
+    elif count:
         scale = curvatures[last] / _dot(y[last], y[last])
     else:
         scale = 1 / max(1.0, 4 * math.sqrt(_dot(gradient, gradient)))
     for row in range(len(into)):
-        store(into, row, load(into, row) * scale)
+        store(into, row, load(scaled, row) * scale)
     for age in range(oldest, count):
         slot = age % _MEMORY
         _combine(into, into, alphas[slot] - _dot(y[slot], into) / curvatures[slot], s[slot])
 
 
 @kernel
-def _minimise(objective: _Objective, vectors: Floats, n_steps: int) -> tuple[float, int]:
+def _minimise(
+    objective: _Objective, vectors: Floats, initial: Floats, n_steps: int, tolerance: float
+) -> tuple[float, int]:
     point, gradient, trial, trial_gradient, direction = (
         vectors[0],
         vectors[1],
@@ -133,8 +148,10 @@ def _minimise(objective: _Objective, vectors: Floats, n_steps: int) -> tuple[flo
     value = earlier = _evaluate(point, gradient, objective)
     count, evaluations = 0, 1
     for number in range(1, n_steps + 1):
-        _search_direction(direction, gradient, s, y, scalars, count)
+        _search_direction(direction, gradient, s, y, scalars, count, initial, trial)
         length, decrease, reached = 1.0, _dot(direction, gradient), value
+        if len(initial) and -decrease < tolerance:
+            break
         for _ in range(_MOST_BACKTRACKS):
             _combine(trial, point, length, direction)
             reached, evaluations = _evaluate(trial, trial_gradient, objective), evaluations + 1
@@ -157,7 +174,7 @@ def _minimise(objective: _Objective, vectors: Floats, n_steps: int) -> tuple[flo
             reached,
         )
         if number % _PATIENCE == 0:
-            if earlier - value < _LEAST_GAIN * abs(value):
+            if earlier - value < max(tolerance, _LEAST_GAIN * abs(value)):
                 break
             earlier = value
     _scatter(point, objective)
@@ -171,8 +188,19 @@ def free_parameters(network: Networks) -> tuple[NDArray[np.bool_], NDArray[np.bo
     return hidden, output
 
 
-def refine(network: Networks, tiled: TiledSet, penalty: Penalty, n_steps: int) -> tuple[float, int]:
-    """Improve a batch of one in place. Returns its penalised loss, and the evaluations spent."""
+def refine(
+    network: Networks,
+    tiled: TiledSet,
+    penalty: Penalty,
+    n_steps: int,
+    tolerance: float = 0.0,
+    inverse_hessian: Floats | None = None,
+) -> tuple[float, int]:
+    """Improve a batch of one in place. Returns its penalised loss, and the evaluations spent.
+
+    It stops once it expects to gain less than `tolerance`. An estimate of the inverse Hessian in
+    the `free_parameters` saves most of the steps.
+    """
     hidden_cells, output_cells = map(np.flatnonzero, free_parameters(network))
     sources = np.concatenate(
         [hidden_cells % network.hidden.shape[2], output_cells % network.output.shape[2]]
@@ -183,4 +211,9 @@ def refine(network: Networks, tiled: TiledSet, penalty: Penalty, n_steps: int) -
     gradients, is_penalised = network.astype(np.float32), (sources > 0).astype(np.float32)
     cells = hidden_cells, output_cells, is_penalised
     objective = _Objective(network, gradients, *cells, penalty, tiled, new_tape(network))
-    return _minimise(objective, vectors, n_steps)
+    n_rows = 0 if inverse_hessian is None else len(start)
+    initial = np.zeros((n_rows, *vectors.shape[1:]), np.float32)
+    initial.reshape(n_rows, vectors[0].size)[:, :n_rows] = (
+        0 if inverse_hessian is None else inverse_hessian
+    )
+    return _minimise(objective, vectors, initial, n_steps, tolerance)

@@ -3,119 +3,142 @@
 Each changes a batch of one network, with skip links, in place.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import lapack
 
-from distevo.compiled import kernel
+from distevo.data.table import Values
 from distevo.evolution.lbfgs import free_parameters
-from distevo.network.forward import forward
-from distevo.network.gradient import Tape, loss_and_gradient, new_tape
-from distevo.network.lanes import LANES
-from distevo.network.networks import Floats, Networks, member
+from distevo.evolution.saliency import gradient_of, optimal_brain_surgeon
+from distevo.network.networks import Floats, Networks
 from distevo.network.tiled import TiledSet
 from distevo.network.units import OFF, UNITS, activation, backpropagate
 from distevo.training.losses import Loss
 
-MOST_FOR_SALIENCY = 500
+MOST_FOR_SALIENCY = 400
 """Saliency needs a matrix with the square of this many entries. Larger networks are first cut
 down by the size of their weights."""
-_CURVATURE_TILES = 16
+_CURVATURE_TILES = 24
 _DAMPING = 1e-5
 _NEW_WEIGHT = 1e-3
 
 
-def _activations(network: Networks, tiles: Floats) -> Floats:
-    """(units, rows), through a network whose outputs are its units."""
-    n_units = network.kinds.shape[1]
-    probe = network._replace(output=np.eye(n_units, 1 + n_units, 1, dtype=tiles.dtype)[None])
-    return forward(probe, tiles, len(tiles) * LANES)
+class Surgeon:
+    """It estimates the Hessian by the Gauss-Newton matrix on the first rows of `tiled`, which must
+    be in random order. Its networks have `n_units` places for units."""
 
+    def __init__(self, tiled: TiledSet, loss: Loss, n_units: int) -> None:
+        self._tiled, self._loss, self._first_input = tiled, loss, 1 + n_units
+        tiles = tiled.tiles[:_CURVATURE_TILES]
+        self._targets = tiled.targets[:_CURVATURE_TILES].ravel()
+        shares = tiled.weights[:_CURVATURE_TILES] * (
+            len(tiled.tiles) / len(tiles) / tiled.total_weight
+        )
+        self._root_weights = np.sqrt(shares, dtype=np.float32).ravel()
+        self._sources = np.ones((1 + n_units + tiles.shape[1], len(self._targets)), np.float32)
+        """What an output reads, for each row: 1, the units and the inputs."""
+        self._sources[self._first_input :] = tiles.transpose(1, 0, 2).reshape(tiles.shape[1], -1)
 
-def _sensitivities(
-    network: Networks, tiled: TiledSet, loss: Loss, random: np.random.Generator
-) -> list[tuple[Floats, Floats]]:
-    """For the units and for the outputs: how a row's loss curves in each node's sum, (nodes, rows),
-    and the node's sources, (sources, rows). Their products make up the Gauss-Newton matrix."""
-    chosen = random.permutation(len(tiled.tiles))[:_CURVATURE_TILES]
-    tiles, weights = tiled.tiles[chosen], tiled.weights[chosen].ravel()
-    inputs = tiles.transpose(1, 0, 2).reshape(tiles.shape[1], -1)
-    units, ones = _activations(network, tiles), np.ones((1, len(weights)), np.float32)
-    outputs = forward(network, tiles, len(weights))
-    root = loss.curvature_root(outputs, tiled.targets[chosen].ravel(), random)
-    shares = weights * (len(tiled.tiles) / len(chosen) / tiled.total_weight)
-    at_outputs = (root * np.sqrt(shares)).astype(np.float32)
-    at_units = network.output[0, :, 1 : 1 + len(units)].T @ at_outputs
-    for unit in np.flatnonzero(kinds := network.kinds[0]):
-        at_units[unit] = backpropagate(kinds[unit], at_units[unit], units[unit])
-    return [(at_units, np.vstack([ones, inputs])), (at_outputs, np.vstack([ones, units, inputs]))]
+    def _sensitivities(self, network: Networks, random: np.random.Generator) -> Floats:
+        """(units + outputs, rows): a square root of the loss's curvature in each node's sum. This
+        also leaves the network's activations among the sources."""
+        hidden, output, kinds = network.hidden[0], network.output[0], network.kinds[0]
+        sources, on = self._sources, np.flatnonzero(kinds)
+        read = np.flatnonzero(hidden[on, 1:].any(axis=0))
+        sums = hidden[on][:, 1 + read] @ sources[self._first_input + read] + hidden[on, :1]
+        for unit, weighted in zip(on, sums, strict=True):
+            sources[1 + unit] = activation(kinds[unit], weighted)
+        read = np.flatnonzero(output.any(axis=0))
+        root = self._loss.curvature_root(output[:, read] @ sources[read], self._targets, random)
+        found = np.zeros((len(kinds) + len(output), sources.shape[1]), np.float32)
+        found[len(kinds) :] = root * self._root_weights
+        for unit in on:
+            upstream = output[:, 1 + unit] @ found[len(kinds) :]
+            found[unit] = backpropagate(kinds[unit], upstream, sources[1 + unit])
+        return found
 
+    def inverse_hessian(self, network: Networks, random: np.random.Generator) -> Values | None:
+        """In its `free_parameters`, unless they are too many."""
+        (unit, read), (node, source) = map(np.nonzero, free_parameters(network))
+        if len(unit) + len(node) > MOST_FOR_SALIENCY:
+            return None
+        n_units = self._first_input - 1
+        with np.errstate(all="ignore"):
+            jacobian = self._sensitivities(network, random)[np.concatenate([unit, n_units + node])]
+            jacobian *= self._sources[np.concatenate([read + n_units * (read > 0), source])]
+            hessian = (jacobian @ jacobian.T).astype(np.float64)
+        hessian.flat[:: len(hessian) + 1] += _DAMPING * (1 + hessian.diagonal())
+        factor, failed = lapack.dpotrf(hessian)
+        if failed or not np.isfinite(factor.diagonal()).all():
+            return None
+        upper = lapack.dpotri(factor)[0]
+        return np.ascontiguousarray(upper + np.triu(upper, 1).T)
 
-@kernel
-def _optimal_brain_surgeon(
-    weights: NDArray[np.float64],
-    inverse: NDArray[np.float64],
-    factors: NDArray[np.float64],
-    count: int,
-) -> None:
-    """Optimal brain surgeon (Hassibi and Stork): zero the `count` weights that matter least,
-    one by one, moving the others to make up for each. `factors` multiply the saliencies."""
-    column = np.empty(len(weights))
-    for _ in range(count):
-        cut, least = -1, np.inf
-        for index in range(len(weights)):
-            saliency = factors[index] * weights[index] ** 2 / abs(inverse[index, index])
-            if saliency < least:
-                cut, least = index, saliency
-        if cut < 0:
-            return
-        for index in range(len(weights)):
-            column[index] = inverse[cut, index]
-        shift = weights[cut] / column[cut]
-        for index in range(len(weights)):
-            if factors[index] == factors[index]:  # It is not yet cut.
-                weights[index] -= shift * column[index]
-                row, factor = inverse[index], column[index] / column[cut]
-                for other in range(len(weights)):
-                    row[other] -= factor * column[other]
-        weights[cut], factors[cut] = 0, np.nan
+    def prune(
+        self,
+        network: Networks,
+        count: int,
+        random: np.random.Generator,
+        costs: Values,
+        noise: float = 0.0,
+    ) -> Values | None:
+        """Remove `count` links. With `noise`, not always those that matter least. `costs` has the
+        parameters that a link from each input takes. Returns the inverse Hessian of the rest."""
+        hidden, output = network.hidden[0], network.output[0]
+        free = free_parameters(network)
+        weights = np.concatenate([hidden[free[0]], output[free[1]]], dtype=float)
+        sources = [mask.nonzero()[1] for mask in free]
+        is_bias = np.concatenate(sources) == 0
+        if (inverse := self.inverse_hessian(network, random)) is None:
+            links = np.flatnonzero(~is_bias)
+            weights[links[np.argsort(np.abs(weights[links]), kind="stable")[:count]]] = 0
+        else:
+            factors = np.exp(noise * random.standard_normal(len(weights)))
+            factors[len(sources[0]) :] /= np.concatenate([np.ones(self._first_input), costs])[
+                sources[1]
+            ]
+            optimal_brain_surgeon(weights, inverse, np.where(is_bias, np.inf, factors), count)
+        hidden[free[0]], output[free[1]] = weights[: len(sources[0])], weights[len(sources[0]) :]
+        remove_idle_units(network)
+        left = np.concatenate(
+            [now[before] for now, before in zip(free_parameters(network), free, strict=True)]
+        )
+        return None if inverse is None else inverse[left][:, left]
 
+    def remove_unit(self, network: Networks, unit: int, random: np.random.Generator) -> None:
+        """Leave the unit's mean in the outputs' biases."""
+        with np.errstate(all="ignore"):
+            self._sensitivities(network, random)
+        network.output[0, :, 0] += self._sources[1 + unit].mean() * network.output[0, :, 1 + unit]
+        network.output[0, :, 1 + unit] = 0
+        remove_idle_units(network)
 
-def _curvature(
-    network: Networks, tiled: TiledSet, loss: Loss, cells: list[Any], random: np.random.Generator
-) -> NDArray[np.float64]:
-    """The damped Gauss-Newton matrix of the weights at each layer's `cells`."""
-    with np.errstate(all="ignore"):
-        layers = zip(_sensitivities(network, tiled, loss, random), cells, strict=True)
-        rows = [at[node] * sources[source] for (at, sources), (node, source) in layers]
-        jacobian = np.vstack(rows)
-        curvature = np.nan_to_num((jacobian @ jacobian.T).astype(float), posinf=0, neginf=0)
-    return curvature + np.diag(_DAMPING * (1 + curvature.diagonal()))
-
-
-def prune(
-    network: Networks,
-    tiled: TiledSet,
-    loss: Loss,
-    count: int,
-    random: np.random.Generator,
-    noise: float = 0.0,
-) -> None:
-    """Remove `count` links. With `noise`, not always those that matter least."""
-    hidden, output = network.hidden[0], network.output[0]
-    cells = [np.nonzero(mask) for mask in free_parameters(network)]
-    weights = np.concatenate([hidden[cells[0]], output[cells[1]]], dtype=float)
-    is_bias = np.concatenate([source for _, source in cells]) == 0
-    if len(weights) > MOST_FOR_SALIENCY:
-        links = np.flatnonzero(~is_bias)
-        weights[links[np.argsort(np.abs(weights[links]), kind="stable")[:count]]] = 0
-    else:
-        inverse = np.linalg.inv(_curvature(network, tiled, loss, cells, random)).astype(float)
-        factors = np.where(is_bias, np.inf, np.exp(noise * random.standard_normal(len(weights))))
-        _optimal_brain_surgeon(weights, inverse, factors, count)
-    hidden[cells[0]], output[cells[1]] = np.split(weights, [len(cells[0][0])])
-    remove_idle_units(network)
+    def grow(
+        self,
+        network: Networks,
+        count: int,
+        random: np.random.Generator,
+        for_units: NDArray[np.bool_],
+    ) -> None:
+        """Add `count` links, drawn from those that would lower the loss most. Units may read only
+        the inputs `for_units`."""
+        hidden, output, n_units = network.hidden[0], network.output[0], self._first_input - 1
+        gradient = gradient_of(network, self._tiled)
+        with np.errstate(all="ignore"):
+            sensitivities = np.square(self._sensitivities(network, random))
+            curvatures = sensitivities @ np.square(self._sources).T + _DAMPING
+            into_units = np.square(gradient.hidden[0]) / curvatures[:n_units, n_units:]
+            into_outputs = np.square(gradient.output[0]) / curvatures[n_units:]
+        into_units[:, 1:] *= for_units
+        into_units[:, 0] = into_outputs[:, 0] = 0
+        gains = np.concatenate(
+            [(into_units * (hidden == 0)).ravel(), (into_outputs * (output == 0)).ravel()]
+        )
+        wanted = np.nan_to_num(gains) * np.exp(random.standard_normal(len(gains)))
+        best = np.argsort(-wanted, kind="stable")[:count]
+        best = best[wanted[best] > 0]
+        np.put(hidden, best[best < hidden.size], _NEW_WEIGHT)
+        np.put(output, best[best >= hidden.size] - hidden.size, _NEW_WEIGHT)
 
 
 def remove_idle_units(network: Networks) -> None:
@@ -123,50 +146,11 @@ def remove_idle_units(network: Networks) -> None:
     hidden, output, kinds = network.hidden[0], network.output[0], network.kinds[0]
     outgoing = output[:, 1 : 1 + len(kinds)]
     idle = (kinds != OFF) & ~(hidden[:, 1:].any(axis=1) & outgoing.any(axis=0))
+    if not idle.any():
+        return
     constants = np.array([*map(activation, kinds[idle], hidden[idle, 0])])
     output[:, 0] += outgoing[:, idle] @ constants
     hidden[idle], outgoing[:, idle], kinds[idle] = 0, 0, OFF
-
-
-def remove_unit(network: Networks, unit: int, tiled: TiledSet) -> None:
-    """Leave the unit's mean in the outputs' biases."""
-    mean = _activations(network, tiled.tiles[:1])[unit].mean()
-    network.output[0, :, 0] += mean * network.output[0, :, 1 + unit]
-    network.output[0, :, 1 + unit] = 0
-    remove_idle_units(network)
-
-
-@kernel
-def _gradient(network: Networks, tiled: TiledSet, tape: Tape, into: Networks) -> None:
-    one, n_tiles = member(network, 0), len(tiled.tiles)
-    loss_and_gradient(one, tiled, 0, n_tiles, np.True_, tape, member(into, 0))
-
-
-def gradient_of(network: Networks, tiled: TiledSet) -> Networks:
-    """The gradient of the summed loss, in absent links too."""
-    gradient = network.astype(np.float32)
-    _gradient(network, tiled, new_tape(network), gradient)
-    return gradient
-
-
-def grow(
-    network: Networks, tiled: TiledSet, loss: Loss, count: int, random: np.random.Generator
-) -> None:
-    """Add `count` links, drawn from those that would lower the loss most."""
-    gradient = gradient_of(network, tiled)
-    layers, gains = (network.hidden[0], network.output[0]), []
-    with np.errstate(all="ignore"):
-        for layer, derivatives, (at, sources) in zip(
-            layers, gradient[:2], _sensitivities(network, tiled, loss, random), strict=False
-        ):
-            gain = np.square(derivatives[0]) / (np.square(at) @ np.square(sources).T + _DAMPING)
-            gain[:, 0] = 0
-            gains.append(np.nan_to_num(gain * (layer == 0)).ravel())
-    wanted = np.concatenate(gains) * np.exp(random.standard_normal(sum(map(len, gains))))
-    best = np.argsort(-wanted, kind="stable")[:count]
-    best, first_output = best[wanted[best] > 0], layers[0].size
-    np.put(layers[0], best[best < first_output], _NEW_WEIGHT)
-    np.put(layers[1], best[best >= first_output] - first_output, _NEW_WEIGHT)
 
 
 def add_unit(
@@ -189,11 +173,11 @@ def random_network(
     blank: Networks,
     kinds: list[int],
     inputs: NDArray[np.bool_],
-    skips: bool,
+    skips: NDArray[np.bool_],
     random: np.random.Generator,
 ) -> Networks:
-    """Fill a blank network: a unit for each of `kinds` and, with `skips`, links that pass them."""
+    """Fill a blank network: a unit on `inputs` for each of `kinds`, and links from `skips`."""
     for unit, kind in enumerate(kinds):
         add_unit(blank, unit, kind, inputs, random, 0.5 / np.sqrt(len(kinds)))
-    blank.output[0, :, -len(inputs) :] = _NEW_WEIGHT * inputs * skips
+    blank.output[0, :, -len(inputs) :] = _NEW_WEIGHT * skips
     return blank

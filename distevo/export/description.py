@@ -14,6 +14,11 @@ from distevo.network.model import Model
 from distevo.network.units import OFF, UNITS, UnitKind
 
 
+def entries_of(encoding: Encoding) -> list[Any]:
+    """For each input, an `Encoding` of plain numbers."""
+    return list(map(Encoding._make, zip(*(field.tolist() for field in encoding), strict=True)))
+
+
 @dataclass(frozen=True, eq=False)
 class Description:
     """A model without its dead units and unused columns."""
@@ -37,8 +42,12 @@ class Description:
 
     @cached_property
     def inputs(self) -> list[Any]:
-        """For each input, an `Encoding` of plain numbers."""
-        return list(map(Encoding._make, zip(*(f.tolist() for f in self.encoding), strict=True)))
+        return entries_of(self.encoding)
+
+    @cached_property
+    def is_linked(self) -> np.ndarray:
+        """Which inputs a node reads. The others are only factors of products."""
+        return self.hidden[:, 1:].any(axis=0) | self.output[:, 1 + len(self.hidden) :].any(axis=0)
 
     @property
     def missing_words(self) -> list[str]:

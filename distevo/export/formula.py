@@ -7,13 +7,22 @@ from collections.abc import Iterator, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from typing import Any
 
-from distevo.data.encoding import MISSING, NUMERIC
+from distevo.data.encoding import (
+    ABOVE,
+    MISSING,
+    NUMERIC,
+    PLAIN,
+    POWER,
+    STEP,
+    least_usable,
+    simple_fraction,
+)
 from distevo.data.target import NO_ANCHOR, TargetScale
 from distevo.export.description import Description
 from distevo.export.notation import Equation, Notation, Row
 from distevo.export.rounding import Node, grain, round_model, significant, within
 
-_OWN_NAMES = re.compile(r"[hf]\d*|exp|ln|sigmoid|clip|None|P|total")
+_OWN_NAMES = re.compile(r"[hf]\d*|exp|ln|sqrt|sigmoid|clip|None|P|total")
 
 
 def _bare(term: str) -> str:
@@ -42,6 +51,7 @@ class _Writer:
             entry.column: entry
             for entry in numeric
             if entry.clip
+            and not entry.shape
             and entry.anchor == NO_ANCHOR
             and len(ranges[entry.column]) == 1
             and entry.column not in anchors
@@ -83,8 +93,34 @@ class _Writer:
     def _bounded(self, pieces: list[str], low: str | None, high: str | None) -> list[str]:
         return self._filled(self._write.clip("\0", low, high), pieces)
 
+    def _factor(self, entry: Any) -> str:
+        write, value = self._write, self._value(entry)
+        knot = Decimal(repr(entry.knot)).normalize()
+        if entry.shape == STEP:
+            return f"({_bare(value)} > {write.number(knot)})"
+        if entry.shape == POWER:
+            return write.exact_power(value, simple_fraction(abs(entry.knot)) or abs(knot))
+        if entry.shape == PLAIN:
+            return value
+        one = Decimal(1)
+        parts = [(one, value), (-knot, "")] if entry.shape == ABOVE else [(knot, ""), (-one, value)]
+        end = Decimal(repr(entry.high if entry.shape == ABOVE else entry.low))
+        top = write.number(abs(end - knot).normalize()) if entry.clip else None
+        return write.clip(" ".join(self._sum(parts)), "0", top)
+
+    def _term(self, index: int) -> str:
+        """Its factors, each after the sign that multiplies or divides by it."""
+        inputs, first = self._model.inputs, index
+        while inputs[first].times:
+            first -= 1
+        factors = sorted(inputs[first : index + 1], key=lambda e: e.shape == POWER and e.knot < 0)
+        signs = ("/" if e.shape == POWER and e.knot < 0 else self._write.times for e in factors)
+        return " ".join(f"{sign} {self._factor(e)}" for sign, e in zip(signs, factors, strict=True))
+
     def _shifted(self, index: int) -> str:
         entry = self._model.inputs[index]
+        if self._model.encoding.is_term[index]:
+            return self._term(index).removeprefix(f"{self._write.times} ")
         is_inline = (
             entry.clip and entry.level == NUMERIC and entry.column not in self._clipped_first
         )
@@ -106,9 +142,12 @@ class _Writer:
         pieces: list[str] = []
         for weight, source in (term for term in terms if term[0]):
             size = weight.copy_abs()
-            factors = [] if size == 1 and source else [self._write.number(size)]
+            divides = source.startswith("/")
+            factors = [] if size == 1 and source and not divides else [self._write.number(size)]
             plus, minus = ("+ ", "- ") if pieces else ("", "-")
-            product = f" {self._write.times} ".join(filter(None, [*factors, source]))
+            product = (" " if divides else f" {self._write.times} ").join(
+                filter(None, [*factors, source])
+            )
             pieces.append((minus if weight < 0 else plus) + product)
         return pieces or ["0"]
 
@@ -128,7 +167,10 @@ class _Writer:
         write, pieces = self._write, [self._write.number(node.constant)]
         exponent = list(zip(node.unit_weights, self._units, strict=False))
         for index, weight in enumerate(node.weights):
-            if weight and self.rounded.variables[index].is_log:
+            if weight and self._model.encoding.is_term[index] and self._model.inputs[index].log:
+                # A law under a log link has the weight 1.
+                pieces.append(self._term(index))
+            elif weight and self.rounded.variables[index].is_log:
                 pieces.append(f"{write.times} {write.power(self._shifted(index), weight)}")
             elif weight:
                 exponent.append((weight, self._shifted(index)))
@@ -166,7 +208,26 @@ class _Writer:
             self._write.number(Decimal(b)) if math.isfinite(b) else None
             for b in (scale.low, scale.high)
         )
-        return self._bounded(pieces, low, high) if low or high else pieces
+        return (
+            self._bounded(pieces, low, high) if (low or high) and not self.is_plain_law else pieces
+        )
+
+    @property
+    def is_plain_law(self) -> bool:
+        """Whether it is a sum of powers that cannot be negative unless a column changes its sign.
+        Its floor of zero then stands below it, where it does not hide the law."""
+        model, (node, *_) = self._model, self.rounded.outputs
+        is_of_powers = all(
+            entry.shape == POWER and (entry.low >= 0 or entry.knot % 2 == 0)
+            for entry in model.inputs
+        )
+        has_floor = model.scale is not None and model.scale.low == 0
+        return (
+            has_floor
+            and is_of_powers
+            and bool(model.inputs)
+            and min([node.constant, *node.weights]) >= 0
+        )
 
     def _probabilities(self, sums: list[list[str]]) -> Iterator[Equation]:
         write = self._write
@@ -186,7 +247,7 @@ class _Writer:
         pairs = zip(self._model.inputs, self.rounded.variables, strict=True)
         inputs = [(entry, variable) for entry, variable in pairs if entry.column == column]
         if numeric := [pair for pair in inputs if pair[0].level == NUMERIC]:
-            entry, variable = max(numeric, key=lambda pair: pair[0].log)
+            entry, variable = max(numeric, key=lambda pair: pair[0].log and not pair[0].shape)
             yield _bare(self._value(entry)), *self._ends(entry), self._write.number(variable.fill)
         elif inputs and all(entry.level != MISSING for entry, _ in inputs):
             usual = [self._level(entry) for entry, _ in inputs if entry.fill]
@@ -210,10 +271,18 @@ def formula(model: Description, notation: Notation, digits: int | None = None) -
         remarks.append("sigmoid(a) = 1 / (1 + exp(-a)).")
     if any(entry.level != NUMERIC for entry in model.inputs):
         remarks.append("[a = b] is 1 if true, else 0.")
+    if any(entry.shape == STEP for entry in model.inputs):
+        remarks.append(f"{notation.step_remark} is 1 if true, else 0.")
     if any(notation.call("clip", "")[:-1] in piece for _, pieces in equations for piece in pieces):
         remarks.append("clip(a, low, high) holds a between the two.")
-    if any(entry.log and entry.level == NUMERIC and not entry.clip for entry in model.inputs):
+    if any(
+        (entry.log and entry.level == NUMERIC and not entry.clip)
+        or (entry.shape == POWER and least_usable(POWER, entry.knot, math.nan) == 0)
+        for entry in model.inputs
+    ):
         remarks.append(
             "A value too low for its logarithm or power counts as the least in training."
         )
+    if writer.is_plain_law:
+        remarks.append("A negative result counts as 0.")
     return notation.page(" ".join(remarks), equations, list(writer.ranges()))

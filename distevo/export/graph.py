@@ -20,6 +20,7 @@ _OPERATORS = {
     "times": "Mul",
     "exp": "Exp",
     "log": "Log",
+    "pow": "Pow",
     "clip": "Clip",
     "at_least": "Max",
     "at_most": "Min",
@@ -92,6 +93,10 @@ class _Graph:
         match function:
             case "fill":
                 return self.node("Where", self.node("IsNaN", value), *others, value)
+            case "exceeds":
+                return self.node(
+                    "Cast", self.node("Greater", value, *others), to=TensorProto.DOUBLE
+                )
             case "is_missing":
                 return self.node("Cast", self.node("IsNaN", value), to=TensorProto.DOUBLE)
             case "clip_outside":

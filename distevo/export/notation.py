@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 from decimal import Decimal
+from fractions import Fraction
 
 Equation = tuple[str, list[str]]
 """A left side, and the pieces of the right side."""
@@ -38,6 +39,7 @@ class Notation:
     """Plain text."""
 
     times = "*"
+    step_remark = "(a > b)"
     width = 80
     """The most characters of a right side that stand on one line."""
 
@@ -63,8 +65,18 @@ class Notation:
         """As NumPy writes it, where None is no bound."""
         return self.call("clip", f"{value}, {low}, {high}")
 
-    def power(self, base: str, exponent: Decimal) -> str:
-        return f"{base}^{self.number(exponent)}"
+    def power(self, base: str, exponent: Decimal | str) -> str:
+        return f"{base}^{exponent if isinstance(exponent, str) else self.number(exponent)}"
+
+    def exact_power(self, base: str, exponent: Fraction | Decimal) -> str:
+        """As a scientist would write it."""
+        if exponent == 1:
+            return base
+        if exponent == Fraction(1, 2):
+            return self.call("sqrt", base)
+        if isinstance(exponent, Fraction) and exponent.denominator > 1:
+            return self.power(base, f"({exponent})")
+        return self.power(base, Decimal(str(exponent)))
 
     def ratio(self, value: str, divisor: Decimal) -> str:
         number = self.number(divisor)
@@ -94,6 +106,7 @@ class Latex(Notation):
     """For a document that loads amsmath."""
 
     times = r"\cdot"
+    step_remark = "$(a > b)$"
     width = 110
 
     def name(self, text: str, quoted: bool) -> str:
@@ -108,14 +121,16 @@ class Latex(Notation):
         return rf"{mantissa} \cdot 10^{{{exponent}}}" if exponent else mantissa
 
     def call(self, function: str, argument: str) -> str:
+        if function == "sqrt":
+            return rf"\sqrt{{{argument}}}"
         operator = rf"\{function}" if function in ("exp", "ln") else rf"\operatorname{{{function}}}"
         return f"{operator}({argument})"
 
     def clip(self, value: str, low: str | None, high: str | None) -> str:
         return super().clip(value, low or r"-\infty", high or r"\infty")
 
-    def power(self, base: str, exponent: Decimal) -> str:
-        return f"{base}^{{{self.number(exponent)}}}"
+    def power(self, base: str, exponent: Decimal | str) -> str:
+        return f"{base}^{{{super().power('', exponent)[1:]}}}"
 
     def page(self, remark: str, equations: Sequence[Equation], ranges: Sequence[Row]) -> str:
         onward = " \\\\\n  &\\quad {} "

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from distevo.data.encoding import HUGE, MISSING, NUMERIC
+from distevo.data.encoding import ABOVE, BELOW, HUGE, MISSING, NUMERIC, POWER, STEP, least_usable
 from distevo.data.target import NO_ANCHOR, TargetScale
 from distevo.export.description import Description
 from distevo.network.units import EXPONENT_LIMIT, UnitKind
@@ -14,6 +14,8 @@ Function = Literal[
     "times",
     "exp",
     "log",
+    "pow",
+    "exceeds",
     "sigmoid",
     "clip",
     "clip_outside",
@@ -25,7 +27,7 @@ Function = Literal[
     "log_ratio",
 ]
 """`clip_outside(a, least, most, low, high)` is `a` if it is strictly between the first two, and
-else `clip(a, low, high)`. `fill(a, b)` is `b` where `a` is NaN. `equals` is 1 or 0, or NaN for NaN.
+else `clip(a, low, high)`. `fill(a, b)` is `b` where `a` is NaN. `exceeds` is 1 or 0. `equals` is too, or NaN for NaN.
 `log_ratio` is ln(a / b) as IEEE 754 has it: infinite or NaN, never an error."""
 
 Expression: TypeAlias = "float | str | Call | Sum"
@@ -59,7 +61,8 @@ def _sum(weights: Any, sources: Sequence[str]) -> Sum:
     return Sum(bias, tuple(term for term in zip(rest, sources, strict=True) if term[0]))
 
 
-def _input(entry: Any, cells: Sequence[str]) -> Expression:
+def _cleaned(entry: Any, cells: Sequence[str]) -> Expression:
+    """An input's value, filled and clipped."""
     value: Expression = cells[entry.column]
     if entry.anchor != NO_ANCHOR:
         value = _call("log_ratio" if entry.ratio else "minus", value, cells[entry.anchor])
@@ -70,10 +73,41 @@ def _input(entry: Any, cells: Sequence[str]) -> Expression:
     elif entry.clip:
         value = _call("clip", _call("fill", value, entry.fill), entry.low, entry.high)
     else:
-        least = entry.origin - entry.offset / entry.scale if entry.log else -HUGE
+        pole = entry.origin - entry.offset / entry.scale if entry.log else math.nan
+        least = least_usable(entry.shape, entry.knot, pole)
         value = _call(
             "clip_outside", _call("fill", value, entry.fill), least, HUGE, entry.low, entry.high
         )
+    return value
+
+
+def _shaped(entry: Any, value: Expression) -> Expression:
+    if entry.shape == ABOVE:
+        return _call("at_least", _call("minus", value, entry.knot), 0.0)
+    if entry.shape == BELOW:
+        return _call("at_least", _call("minus", entry.knot, value), 0.0)
+    if entry.shape == STEP:
+        return _call("exceeds", value, entry.knot)
+    return _call("pow", value, entry.knot) if entry.shape == POWER else value
+
+
+def _inputs(model: Description, cells: Sequence[str]) -> dict[str, Expression]:
+    """The inputs that have a link, by the names z1, z2 and so on."""
+    inputs = {}
+    value: Expression = 1.0
+    for index, (entry, is_term) in enumerate(
+        zip(model.inputs, model.encoding.is_term, strict=True)
+    ):
+        factor = _shaped(entry, _cleaned(entry, cells))
+        value = _call("times", value, factor) if entry.times else factor
+        if is_term:
+            value = _call("clip", value, 1 / HUGE if entry.log else -HUGE, HUGE)
+        if model.is_linked[index]:
+            inputs[f"z{1 + index}"] = _scaled(entry, value)
+    return inputs
+
+
+def _scaled(entry: Any, value: Expression) -> Expression:
     if entry.origin:
         value = _call("minus", value, entry.origin)
     value = Sum(entry.offset, ((entry.scale, value),))
@@ -108,10 +142,10 @@ def _numbered(letter: str, expressions: Sequence[Expression]) -> dict[str, Expre
 
 def program_of(model: Description) -> Program:
     cells = list(_numbered("c", list(model.columns)))
-    inputs = _numbered("z", [_input(entry, cells) for entry in model.inputs])
+    inputs, names = _inputs(model, cells), [f"z{1 + index}" for index in range(len(model.inputs))]
     each_unit = zip(model.kinds, model.hidden, model.limits.tolist(), strict=True)
-    units = _numbered("h", [_unit(*unit, list(inputs)) for unit in each_unit])
-    outputs = _numbered("f", [_sum(weights, [*units, *inputs]) for weights in model.output])
+    units = _numbered("h", [_unit(*unit, names) for unit in each_unit])
+    outputs = _numbered("f", [_sum(weights, [*units, *names]) for weights in model.output])
     scores: list[Expression] = [*outputs, 0.0]
     results = scores if model.scale is None else [_prediction(model.scale, "f1", cells)]
     return Program(cells, inputs | units | outputs, results)

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from distevo.data.encoding import NUMERIC
+from distevo.data.encoding import NUMERIC, Encoding, shaped
 from distevo.data.table import Values
 from distevo.errors import InputError
-from distevo.export.description import Description
+from distevo.export.description import Description, entries_of
 from distevo.network.units import EXPONENT_LIMIT
 
 _DIGITS = range(3, 18)
@@ -75,7 +75,8 @@ def within(value: float, size: float, digits: int, rounding: str = ROUND_HALF_EV
 def grain(entry: Any, value: float) -> float:
     """The size against which an error in an input's `value` counts. A logarithm's is relative."""
     width = entry.high - entry.low
-    return min(width, value - entry.origin + entry.offset / entry.scale) if entry.log else width
+    is_log = entry.log and not entry.shape
+    return min(width, value - entry.origin + entry.offset / entry.scale) if is_log else width
 
 
 def _variable(entry: Any, fill: Decimal, digits: int, is_centred: bool) -> Variable:
@@ -96,12 +97,34 @@ def _floats(numbers: list[Decimal]) -> Values:
     return np.array(numbers, np.float64)
 
 
+def _with_term_ranges(encoding: Encoding) -> Encoding:
+    """As if each term were a numeric column. Its knots and its columns' fills are printed exactly,
+    so only its weight is rounded."""
+    low, high, fill = encoding.low.copy(), encoding.high.copy(), encoding.fill.copy()
+    for index in np.flatnonzero(is_term := encoding.is_term):
+        # An even power is least at zero.
+        nearest_zero = np.clip(0, low[index], high[index])
+        values = np.array([fill[index], low[index], high[index], nearest_zero])
+        values = shaped(encoding.shape[index], encoding.knot[index], values)
+        typical, ends = values[0], values[np.isfinite(values)]
+        if encoding.times[index]:
+            typical, ends = (
+                typical * fill[index - 1],
+                np.outer(ends, [low[index - 1], high[index - 1]]),
+            )
+        fill[index], low[index], high[index] = typical, ends.min(), ends.max()
+    return encoding._replace(
+        low=low, high=high, fill=fill, level=np.where(is_term, NUMERIC, encoding.level)
+    )
+
+
 class _Folding:
     """Each input at some points of its range, (points, inputs). The first point is the typical
     row: every constant is set last, so that it makes up there for the rounding of the weights."""
 
     def __init__(self, model: Description) -> None:
-        self._model, encoding = model, model.encoding
+        self._model, encoding = model, _with_term_ranges(model.encoding)
+        self._entries = entries_of(encoding)
         steps = np.linspace(0, 1, _N_POINTS)[:, None]
         steps = np.where(encoding.level == NUMERIC, steps, steps.round())
         spread = encoding.low * (1 - steps) + encoding.high * steps
@@ -140,19 +163,22 @@ class _Folding:
     def _variables(self, digits: int, is_centred: bool) -> tuple[list[Variable], Values]:
         """The variables, and their values at the points."""
         # A column has one fill, which its logarithm may need more digits of.
-        entries = sorted(self._model.inputs, key=lambda entry: entry.log)
+        entries = sorted(self._model.inputs, key=lambda entry: entry.log and not entry.shape)
         fills = {
             entry.column: within(entry.fill, grain(entry, entry.fill), digits + 1).normalize()
             for entry in entries
             if entry.level == NUMERIC
         }
+        is_term = self._model.encoding.is_term
         forms = [
-            _variable(entry, fills.get(entry.column, Decimal(0)), digits, is_centred)
-            for entry in self._model.inputs
+            Variable(Decimal(0), Decimal(1), entry.log, fills.get(entry.column, Decimal(0)))
+            if term
+            else _variable(entry, fills.get(entry.column, Decimal(0)), digits, is_centred)
+            for entry, term in zip(self._entries, is_term, strict=True)
         ]
         shifts, divisors, _, rounded_fills = np.array(forms, np.float64).reshape(-1, 4).T
         values = self._values.copy()
-        values[1] = rounded_fills
+        values[1, ~is_term] = rounded_fills[~is_term]
         values = (values + shifts) / divisors
         return forms, np.log(values, out=values, where=self._is_log)
 
@@ -181,8 +207,9 @@ class _Folding:
             offset = float(constant.ln()) - bias
         else:
             # Only a constant that is itself no more than a rounding error may vanish.
-            is_real = abs(wanted) > 1e-12 * size
-            constant = within(wanted, size, digits) or significant(wanted * is_real, 1)
+            parts = exact * (self._inputs[0] - self._slopes * variables[0])
+            is_real = abs(bias + parts.sum()) > 1e-12 * (size + np.abs(parts).sum())
+            constant = (within(wanted, size, digits) or significant(wanted, 1)) * is_real
             offset = float(constant) - bias
         ends = offset + errors.min(axis=0).sum(), offset + errors.max(axis=0).sum()
         return Node(constant, weights, []), max(map(abs, ends))
@@ -218,7 +245,10 @@ class _Folding:
             worst = max(
                 worst, error + np.abs(printed) @ unit_errors + np.abs(printed - exact) @ peaks
             )
-        return Rounded(digits, forms, units, outputs, limits), bool(worst <= self._tolerance)
+        # A lone term's error is in proportion to it, however small it gets.
+        is_lone = model.scale and not (units or outputs[0].constant) and model.is_linked.sum() == 1
+        is_enough = worst <= self._tolerance or (is_lone and model.encoding.is_term.all())
+        return Rounded(digits, forms, units, outputs, limits), bool(is_enough)
 
 
 def round_model(model: Description, digits: int | None = None) -> Rounded:

@@ -9,6 +9,7 @@ import sympy
 from sympy.core.symbol import Str
 
 from distevo.data.categories import loose_key, loose_keys
+from distevo.data.encoding import simple_fraction
 from distevo.data.spelling import BLANKS, NA_WORDS, tidy
 from distevo.export.description import Description
 from distevo.export.program import Call, Expression, Sum, program_of
@@ -162,12 +163,22 @@ def _minus(value: Any, origin: Any) -> Any:
     return value.func(*(a - origin for a in value.args)) if is_clip else value - origin
 
 
+def _exponent(value: float) -> Any:
+    return (
+        sympy.Rational(*fraction.as_integer_ratio())
+        if (fraction := simple_fraction(value))
+        else sympy.Float(value, _DIGITS)
+    )
+
+
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "minus": _minus,
     "times": operator.mul,
     "exp": sympy.exp,
     "log": sympy.log,
     "is_missing": IsMissing,
+    "pow": lambda value, exponent: value ** _exponent(float(exponent)),
+    "exceeds": lambda value, knot: sympy.Heaviside(value - knot, 0),
     "sigmoid": lambda value: 1 / (1 + sympy.exp(-value)),
 }
 _GUARDED: dict[str, Callable[..., Any]] = {
@@ -203,6 +214,9 @@ def expressions(model: Description, guards: bool) -> Any:
                 return equals(values[cell], Category(levels[int(position)]), *kept(cell))
             case Call("is_missing", (str(cell),)):
                 return IsMissing(values[cell], *kept(cell))
+            case Call("at_least", (Call("minus") as difference, 0.0)):
+                # A hinge is part of the function, with or without the guards.
+                return Clip(convert(difference), 0, sympy.oo)
             case Call(function, arguments):
                 return functions[function](*map(convert, arguments))
             case str():

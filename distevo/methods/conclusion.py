@@ -10,7 +10,7 @@ from distevo.errors import InputError
 from distevo.evolution.archive import non_dominated
 from distevo.network.forward import bounded_forward
 from distevo.network.loss import WORST_LOSS, Scores, score_outputs
-from distevo.network.model import Model
+from distevo.network.model import Model, count_parameters
 from distevo.network.networks import Networks
 from distevo.network.units import OFF, UNITS
 from distevo.records.networks import count_columns_read, links_of, model_of
@@ -64,7 +64,8 @@ def describe_front(
     value in training by `headroom` times its range there.
     """
     networks = archive.expressed().astype(np.float64)
-    complexity = networks.n_connections.astype(np.float64) if complexity is None else complexity
+    connections = count_parameters(networks, part.encoding)
+    complexity = connections.astype(np.float64) if complexity is None else complexity
     trained = _evaluate(part, networks, np.full(networks.kinds.shape, np.inf), part.train)
     if trained.loss.min() >= WORST_LOSS * part.loss.unit:
         raise InputError(f"the loss {part.loss.name} is NaN or infinite for every network.")
@@ -85,7 +86,8 @@ def describe_front(
         validation_loss=validated.loss,
         test_loss=tested.loss,
         complexity=complexity[kept],
-        connections=networks.n_connections,
+        connections=connections[kept],
+        links=networks.n_links,
         hidden=is_on.sum(axis=1),
         inputs_used=count_columns_read(networks, part.encoding),
         tolerance=np.fmin(trained.tolerance, validated.tolerance),

@@ -121,11 +121,6 @@ def _softmax(
     return margin, denominator
 
 
-@inline
-def _growth(rate: float, error: Lanes) -> Lanes:
-    return exp(minimum(maximum(error * rate, -EXPONENT_LIMIT), EXPONENT_LIMIT))
-
-
 @step
 def _tweedie(error: Lanes, is_positive: Lanes, power: float) -> tuple[Lanes, Lanes]:
     """The deviance over y^(2 - power), and its gradient, where `error` is ln(prediction / y).
@@ -133,7 +128,10 @@ def _tweedie(error: Lanes, is_positive: Lanes, power: float) -> tuple[Lanes, Lan
     For y = 0, the weight and the error are those of some positive y in its place.
     """
     a, b = 2 - power, 1 - power
-    first, second = _growth(a, error), _growth(b, error) * is_positive
+    # Both terms must level off at the same error, or their difference could be negative.
+    reach = EXPONENT_LIMIT / max(abs(a), abs(b))
+    error = minimum(maximum(error, -reach), reach)
+    first, second = exp(error * a), exp(error * b) * is_positive
     half = (first - is_positive) * (1 / a) if a != 0 else error
     half = half - ((second - is_positive) * (1 / b) if b != 0 else error * is_positive)
     # The two terms cancel for a small error, where Taylor's series keeps the digits.

@@ -37,6 +37,11 @@ def softmax(outputs: Floats) -> Values:
     return odds.T
 
 
+def count_parameters(networks: Networks, encoding: Encoding) -> NDArray[np.intp]:
+    """Each network's connections: its weights, its biases, and its inputs' knots and exponents."""
+    return networks.n_links + (networks.reads @ encoding.knots).sum(axis=1)
+
+
 class Prediction(NamedTuple):
     values: Values
     """Each class's probability, (rows, classes), or a regression's values, (rows,)."""
@@ -74,13 +79,13 @@ class Model:
 
     @property
     def n_connections(self) -> int:
-        return int(self.network.n_connections[0])
+        return int(count_parameters(self.network, self.encoding)[0])
 
     def pruned(self) -> "Model":
         """The same function, of only the columns that it uses."""
         hidden, output = self.network.hidden, self.network.output
         first_skip = 1 + hidden.shape[1]
-        used = np.flatnonzero(hidden[0, :, 1:].any(axis=0) | output[0, :, first_skip:].any(axis=0))
+        used = np.flatnonzero(self.encoding.with_factors(self.network.reads[0]))
         encoding, target = self.encoding.take(used), self.target
         anchors = [*encoding.anchor, NO_ANCHOR if target is None else target.anchor]
         kept = np.setdiff1d([*encoding.column, *anchors], [NO_ANCHOR])

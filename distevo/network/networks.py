@@ -30,9 +30,15 @@ class Networks(NamedTuple):
         return len(self.kinds)
 
     @property
-    def n_connections(self) -> NDArray[np.intp]:
+    def n_links(self) -> NDArray[np.intp]:
         """Each one's non-zero weights and biases, whether or not they have an effect."""
         return np.count_nonzero(self.hidden, (1, 2)) + np.count_nonzero(self.output, (1, 2))
+
+    @property
+    def reads(self) -> NDArray[np.bool_]:
+        """(networks, inputs): which inputs have a link. The networks must have skip links."""
+        skips = self.output[:, :, 1 + self.hidden.shape[1] :]
+        return np.logical_or(self.hidden[:, :, 1:].any(axis=1), skips.any(axis=1))
 
     def take(self, which: Any) -> "Networks":
         return Networks._make(array[which] for array in self)

@@ -58,6 +58,11 @@ def in_tiles(values: NDArray[Any], like: Floats) -> Floats:
     return padded
 
 
+def by_row(tiled: TiledSet, n_rows: int) -> tuple[Floats, Floats]:
+    """The targets and the weights, without the padding."""
+    return tiled.targets.ravel()[:n_rows], tiled.weights.ravel()[:n_rows]
+
+
 def columns_in_tiles(columns: Floats, dtype: DTypeLike = np.float32) -> Floats:
     """(columns, rows) as tiles, (tiles, columns, LANES)."""
     n_whole, rest = divmod(columns.shape[1], LANES)

@@ -33,8 +33,7 @@ def links_of(networks: Networks) -> Links:
 
 def count_columns_read(networks: Networks, encoding: Encoding) -> NDArray[np.intp]:
     """For each expressed network: how many columns its inputs read, their anchors included."""
-    skips = networks.output[:, :, -len(encoding.column) :]
-    member, used = np.nonzero(networks.hidden[:, :, 1:].any(axis=1) | skips.any(axis=1))
+    member, used = np.nonzero(encoding.with_factors(networks.reads))
     # The extra, last column takes the marks of `NO_ANCHOR`.
     reads = np.zeros((networks.size, 2 + max(encoding.column.max(), encoding.anchor.max())), bool)
     reads[member, encoding.column[used]] = reads[member, encoding.anchor[used]] = True
@@ -67,7 +66,7 @@ def model_of(
     """One member of a run's front, given the columns and classes of the run's data set."""
     assert record.inputs is not None
     units = _rows_of(member, record.archive.hidden)
-    links = Links._make(a[_rows_of(member, record.archive.connections)] for a in record.links)
+    links = Links._make(a[_rows_of(member, record.archive.links)] for a in record.links)
     shape = len(record.inputs.column), max(1, len(record.classes.label) - 1)
     return Model(
         tuple(columns),

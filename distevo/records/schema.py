@@ -31,14 +31,19 @@ COLUMNS = frozenset(
 
 ADDED_IN_FORMAT_2: dict[str, Any] = {
     "runs/loss": b"",
+    "archive/links": "archive/connections",
     "archive/tolerance": np.nan,
     "units/limit": np.inf,
     "units/peak": np.nan,
     "inputs/clip": True,
+    "inputs/shape": np.int8(0),
+    "inputs/knot": 0.0,
+    "inputs/times": False,
     "target/low": -np.inf,
     "target/high": np.inf,
 }
-"""With these values in every row, a model of format 1 predicts what it always did."""
+"""With these values in every row, a model of format 1 predicts what it always did. Text
+names another column, which is repeated."""
 
 
 def first_column(name: str) -> str:

@@ -67,6 +67,7 @@ class Front(NamedTuple):
     connections: Int32s = _NO_ROWS
     hidden: Int32s = _NO_ROWS
     inputs_used: Int32s = _NO_ROWS
+    links: Int32s = _NO_ROWS
     tolerance: Reals = _NO_ROWS
 
 

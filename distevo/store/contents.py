@@ -168,9 +168,9 @@ class _Runs:
             require(is_right.all(), f"`{table}` has the wrong number of rows for a run")
 
     def _check_networks(self) -> None:
-        connections, hidden = self._read("archive/connections"), self._read("archive/hidden")
+        links, hidden = self._read("archive/links"), self._read("archive/hidden")
         starts = self._offsets["archive"] - self._offsets["archive"][0]
-        for table, counts in (("links", connections), ("units", hidden)):
+        for table, counts in (("links", links), ("units", hidden)):
             totals = np.diff(offsets_of(counts)[starts])
             is_right = (counts >= 0).all() and np.array_equal(totals, self._n_rows[table])
             require(is_right, f"`{table}` does not fit the sizes in `archive`")
@@ -178,7 +178,7 @@ class _Runs:
         by_run = 1 + self._n_rows["inputs"], np.maximum(1, self._n_rows["classes"] - 1)
         first_unit, n_outputs = (np.repeat(each, self._n_rows["archive"]) for each in by_run)
         first_unit, first_output, end = (
-            np.repeat(each, connections)
+            np.repeat(each, links)
             for each in (first_unit, first_unit + hidden, first_unit + hidden + n_outputs)
         )
         _require_within("links/source", self._read("links/source"), 0, first_output)

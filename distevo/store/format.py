@@ -118,7 +118,9 @@ def write_records(file: h5py.File, records: Sequence[Arrays]) -> None:
 def read_column(file: h5py.File, name: str) -> Any:
     """The column `table/column`, to be sliced. One that an older format lacks is made up."""
     if name in ADDED_IN_FORMAT_2 and file.attrs.get("format_version") == 1:
-        return np.broadcast_to(ADDED_IN_FORMAT_2[name], file[first_column(name)].shape)
+        if isinstance(value := ADDED_IN_FORMAT_2[name], str):
+            return Column(file, value)
+        return np.broadcast_to(value, file[first_column(name)].shape)
     return Column(file, name)
 
 

@@ -42,7 +42,7 @@ _ERRORS = ["test_accuracy", "test_rmse"]
 
 
 def front_table(front: Front) -> pd.DataFrame:
-    table = pd.DataFrame(front._asdict()).drop(columns="tolerance")
+    table = pd.DataFrame(front._asdict()).drop(columns=["links", "tolerance"])
     return table.dropna(axis=1, how="all").rename_axis("model")
 
 

@@ -132,7 +132,9 @@ class Fit:
     def upgraded(self) -> Self:
         """With the columns that a record of format 1 lacks."""
         added = {
-            name: np.full(np.size(self.record[first_column(name)]), value)
+            name: self.record[value]
+            if isinstance(value, str)
+            else np.full(np.size(self.record[first_column(name)]), value)
             for name, value in ADDED_IN_FORMAT_2.items()
             if not name.startswith("runs/") and first_column(name) in self.record
         }

@@ -9,11 +9,11 @@ from distevo.data.table import Rows, Table, Values
 
 WIDE_RATIO = 100
 """Targets whose 99th percentile is this many times their 1st span decades."""
-_NARROW_RATIO = 50
+_NARROW_RATIO = 3
 """Within this ratio of those percentiles, a network fits a positive target under either link."""
 _DECISIVE_RATIO = 1000
 """With this ratio between the 95th and 5th percentiles, only relative errors make sense."""
-_LEAST_GAIN = 0.1
+_LEAST_GAIN = 0.05
 """The log-likelihood that the logarithm must gain for each row."""
 _PILOT_ROWS, _PILOT_TERMS, _MULTIPLIED_TERMS, _ROWS_PER_TERM = 1000, 20, 6, 8
 

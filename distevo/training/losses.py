@@ -15,6 +15,7 @@ from distevo.network.tiled import (
     CROSS_ENTROPY,
     SOFT_CROSS_ENTROPY,
     TiledSet,
+    by_row,
     columns_in_tiles,
     new_tiled_set,
 )
@@ -94,6 +95,11 @@ class Loss(ABC):
     def soft_targets(self, outputs: Floats, rows: TrainingSet, trust: Values) -> NDArray[Any]:
         """A teacher's predictions, each moved a share `trust` of the way to its row's target."""
 
+    def derivatives(self, outputs: Floats, tiled: TiledSet) -> tuple[Floats, Floats]:
+        """Each row's weighted loss's gradient and expected curvature in each output. Only the
+        losses that students learn under have them."""
+        raise NotImplementedError
+
     def curvature_root(
         self, outputs: Floats, targets: Floats, random: np.random.Generator
     ) -> Floats:
@@ -148,3 +154,9 @@ class CrossEntropy(Loss):
         probabilities = softmax(outputs).T
         signed = np.sqrt(probabilities) * random.choice([-1, 1], probabilities.shape)
         return (signed - probabilities * signed.sum(axis=0))[:-1]
+
+    def derivatives(self, outputs: Floats, tiled: TiledSet) -> tuple[Floats, Floats]:
+        targets, weights = by_row(tiled, outputs.shape[1])
+        probabilities = softmax(outputs).T[:-1]
+        errors = probabilities - (targets == np.arange(len(outputs))[:, None])
+        return weights * errors, weights * probabilities * (1 - probabilities)

@@ -26,6 +26,8 @@ _ROBUST_LOSSES = ("mae", "huber", "quantile")
 _DEVIANCES = ("poisson", "gamma", "tweedie")
 LOSSES = (CLASSIFICATION_LOSS, "mse", *_ROBUST_LOSSES, "directional", *_DEVIANCES)
 
+_GAMMA_RATIO = 300
+"""With this ratio between the 99th and 1st percentiles, small amounts count as much as large."""
 _USUAL_POWER = 1.5
 
 
@@ -123,10 +125,10 @@ class Objective(BaseModel):
 
 
 def _default_power(target: TargetScale, rows: TrainingSet) -> float:
-    """Gamma for positive amounts, Poisson for counts and rates, and between for wide amounts with
-    zeros."""
+    """Gamma for positive amounts of very different sizes, between gamma and Poisson for wide
+    amounts with zeros, and else Poisson."""
     if target.anchor == NO_ANCHOR and rows.targets.min() > 0:
-        return 2.0
+        return 2.0 if spread_ratio(rows.targets, rows.weights) >= _GAMMA_RATIO else 1.0
     has_zeros_among_amounts = (
         rows.targets.min() == 0 and spread_ratio(rows.targets, rows.weights) >= WIDE_RATIO
     )

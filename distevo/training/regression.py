@@ -13,7 +13,7 @@ from distevo.errors import InputError
 from distevo.network import tiled as kernels
 from distevo.network.loss import score_outputs
 from distevo.network.networks import Floats
-from distevo.network.tiled import TiledSet, columns_in_tiles, in_tiles, new_tiled_set
+from distevo.network.tiled import TiledSet, by_row, columns_in_tiles, in_tiles, new_tiled_set
 from distevo.training.losses import FORMULA_ERROR, Loss
 from distevo.training.training_set import TrainingSet
 
@@ -140,6 +140,10 @@ class SquaredError(_OfResidual):
     ) -> Floats:
         return np.full_like(outputs, np.sqrt(2))
 
+    def derivatives(self, outputs: Floats, tiled: TiledSet) -> tuple[Floats, Floats]:
+        targets, weights = by_row(tiled, outputs.shape[1])
+        return 2 * weights * (outputs - targets), 2 * weights[None]
+
 
 class AbsoluteError(_OfResidual):
     title, kernel, degree, is_robust = "mae", kernels.ABSOLUTE, 1, True
@@ -235,3 +239,10 @@ class Tweedie(Regression):
     ) -> Floats:
         errors = np.clip(self.target.scale * (outputs - targets), -30, 30)
         return np.sqrt(2) * self.target.scale * np.exp((1 - self.parameter / 2) * errors)
+
+    def derivatives(self, outputs: Floats, tiled: TiledSet) -> tuple[Floats, Floats]:
+        (targets, weights), scale = by_row(tiled, outputs.shape[1]), self.target.scale
+        errors = np.clip(scale * (outputs - targets), -30, 30)
+        is_positive = tiled.references.ravel()[: len(targets)]
+        curvatures = 2 * scale**2 * weights * np.exp((2 - self.parameter) * errors)
+        return curvatures / scale * (1 - is_positive * np.exp(-errors)), curvatures

@@ -51,7 +51,8 @@ def random_table(seed):
     random = np.random.default_rng(seed)
     a, b = random.lognormal(0, random.uniform(0.3, 2), 300), random.normal(size=300)
     kind, has_gap = random.choice(["red", "green", "blue"], 300), random.random(300) < 0.15
-    level = 1 + (kind == "red") + has_gap
+    gapped = random.choice(["c", "kind"])
+    level = 1 + ((kind == "red") & ~(has_gap & (gapped == "kind"))) + has_gap
     mean, noisy = [
         (a**1.5 * level, lambda m: m * random.gamma(50, 0.02, 300)),
         (3 * b + 2 * level + np.log(a), lambda m: m + random.normal(0, 0.3, 300)),
@@ -61,7 +62,7 @@ def random_table(seed):
     frame = pd.DataFrame(
         {"a": a, "b": b, "c": random.normal(size=300), "kind": kind.astype(object)}
     )
-    frame.loc[has_gap, random.choice(["c", "kind"])] = np.nan
+    frame.loc[has_gap, gapped] = np.nan
     return frame, mean, noisy(mean) * 1.0
 
 

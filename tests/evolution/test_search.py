@@ -6,7 +6,7 @@ import pytest
 from distevo.data.target import TargetScale
 from distevo.evolution.lbfgs import Penalty, refine
 from distevo.evolution.search import Search
-from distevo.evolution.surgery import grow, prune, random_network
+from distevo.evolution.surgery import Surgeon, random_network
 from distevo.methods.ea import EA
 from distevo.network.loss import score_all
 from distevo.network.networks import empty_networks
@@ -97,7 +97,7 @@ def linear_problem(coefficients):
     inputs = random.normal(size=(len(coefficients), 640)) + random.normal(size=640)
     targets = 1 + coefficients @ inputs + random.normal(0, 0.1, 640)
     blank = empty_networks(1, len(inputs), 0, 1, skips=True)
-    network = random_network(blank, [], np.ones(len(inputs), bool), True, random)
+    network = random_network(blank, [], *np.ones((2, len(inputs)), bool), random)
     return (
         network,
         new_tiled_set(columns_in_tiles(inputs), targets, np.ones(len(targets)), SQUARED),
@@ -130,7 +130,7 @@ def test_lbfgs_finds_scikit_learns_logistic_regression():
 def test_pruning_cuts_the_idle_links_and_lands_on_the_least_squares_of_the_rest():
     network, tiled, inputs, targets = linear_problem(np.array([2.0, 0, 0, -0.3, 0, 1.0]))
     network.output[0, 0] = least_squares(inputs, targets)
-    prune(network, tiled, LOSS, 3, np.random.default_rng(0))
+    Surgeon(tiled, LOSS, 0).prune(network, 3, np.random.default_rng(0), np.ones(6))
     assert list(np.flatnonzero(network.output[0, 0])) == [0, 1, 4, 6]
     expected = least_squares(inputs[[0, 3, 5]], targets)
     np.testing.assert_allclose(network.output[0, 0, [0, 1, 4, 6]], expected, atol=1e-4)
@@ -139,7 +139,7 @@ def test_pruning_cuts_the_idle_links_and_lands_on_the_least_squares_of_the_rest(
 def test_growth_adds_the_link_that_is_missing():
     network, tiled, inputs, targets = linear_problem(np.array([2.0, 0, 0, 3.0]))
     network.output[0, 0] = np.r_[least_squares(inputs[:3], targets), 0] * [1, 1, 1, 1, 0]
-    grow(network, tiled, LOSS, 3, np.random.default_rng(0))
+    Surgeon(tiled, LOSS, 0).grow(network, 3, np.random.default_rng(0), np.ones(4, bool))
     assert network.output[0, 0, 4] != 0
 
 
@@ -147,9 +147,13 @@ def test_pruning_away_a_units_inputs_removes_the_unit():
     _, tiled, *_ = linear_problem(np.array([1.0, 1.0]))
     random = np.random.default_rng(0)
     network = random_network(
-        empty_networks(1, 2, 2, 1, skips=True), [SIGMOID] * 2, np.ones(2, bool), False, random
+        empty_networks(1, 2, 2, 1, skips=True),
+        [SIGMOID] * 2,
+        np.ones(2, bool),
+        np.zeros(2, bool),
+        random,
     )
-    prune(network, tiled, LOSS, 6, random)
+    Surgeon(tiled, LOSS, 2).prune(network, 6, random, np.ones(2))
     assert not network.kinds.any()
     assert not network.hidden.any()
     assert np.count_nonzero(network.output) == 1

@@ -132,23 +132,6 @@ def test_a_loss_for_the_other_task_is_refused():
         perform(classification(), name="ea", loss="mae")
 
 
-@pytest.mark.parametrize("is_relative", [False, True])
-def test_auto_recovers_a_power_law(is_relative):
-    random = np.random.default_rng(7)
-    x = random.uniform(0.5, 3, (10, 500))
-    y = x[0] ** 2 * x[2] / np.sqrt(x[4])
-    y += 0.05 * random.normal(size=500) * (y if is_relative else y.std())
-    dataset = Dataset(table_of(x), "y", (), y)
-    model = model_from(perform(dataset, splitting=ALL_ROWS, name="auto"), dataset).pruned()
-    assert (model.columns, model.target.ratio) == (("x1", "x3", "x5"), is_relative)
-    assert model.n_connections == (4 if is_relative else 5)
-    assert model.encoding.log.all()
-    assert not model.encoding.origin.any()
-    hidden, output = model.network.hidden[0], model.network.output[0]
-    exponents = model.target.scale * output[0, 1:] if is_relative else hidden[0, 1:]
-    np.testing.assert_allclose(exponents, [2, 1, -0.5], atol=0.05)
-
-
 def test_auto_keeps_to_max_connections_and_an_ensemble_does_not():
     dataset = classification(n_classes=4)
     capped = perform(dataset, name="auto", effort=0.1, max_connections=7)

@@ -5,12 +5,12 @@ from hypothesis import strategies as st
 from scipy.special import huber
 from sklearn.metrics import mean_absolute_error, mean_pinball_loss, mean_squared_error
 
-from distevo.evolution.surgery import gradient_of
+from distevo.evolution.saliency import gradient_of
 from distevo.network import tiled as kinds
 from distevo.network.complexity import MEASURES, complexities
 from distevo.network.forward import forward
 from distevo.network.lanes import LANES
-from distevo.network.loss import WORST_LOSS, score_all
+from distevo.network.loss import WORST_LOSS, score_all, score_outputs
 from distevo.network.networks import empty_networks
 from distevo.network.tiled import Callback, columns_in_tiles, in_tiles, new_tiled_set
 from distevo.network.units import PRODUCT
@@ -197,3 +197,14 @@ def test_gradients_agree_with_finite_differences(case):
         if layer is exact.hidden:
             expected[0, 0] = 0  # a product unit has no bias
         np.testing.assert_allclose(slopes[0] / tiled.total_weight, expected, atol=2e-5)
+
+
+@pytest.mark.parametrize("power", [0, 0.5, 1, 1.5, 2, 3])
+def test_a_deviance_never_falls_as_the_error_grows(power):
+    errors = np.array([0, 1, 10, 29, 31, 61, 1e4, 1e30], np.float32)
+    tiled = tiled_set(columns_in_tiles(np.zeros((0, 1))), np.zeros(1), kinds.TWEEDIE, power)
+    tiled = tiled._replace(references=np.ones_like(tiled.targets))
+    for sign in (1, -1):
+        losses = score_outputs(sign * errors[:, None, None], tiled)
+        assert losses[0] == 0
+        assert (np.diff(losses) >= 0).all()

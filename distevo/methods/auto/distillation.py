@@ -15,13 +15,15 @@ from distevo.network.networks import Networks
 from distevo.network.tiled import TiledSet
 from distevo.training.training_set import TrainingSet
 
-_LEAST_ROWS = 1500
+LEAST_ROWS = 1500
 """Synthetic rows fill the set up to this many."""
 _NEIGHBOURS = 8
 """A row's neighbour is the nearest of this many random rows."""
 _SWAPPED = 0.25
 _TRUST_IN_LABELS = 0.25
-"""The share of a real row's soft target that is its own label."""
+"""The least share of a real row's soft target that is its own label."""
+_ROWS_FOR_NUMBERS, _ROWS_FOR_CLASSES = 1000, 4000
+"""That share grows with the rows, and is a half with this many."""
 
 
 def _with_synthetic_rows(
@@ -31,7 +33,7 @@ def _with_synthetic_rows(
     neighbour, and some of its cells all the way. They are drawn by weight, and so weigh alike."""
     real, target = space.sample, space.part.loss.target
     table, values = real.table, real.table.values[:, real.rows]
-    points, pool = real.inputs()[:, space.log_view], weighted.resample(real.weights, len(real))
+    points, pool = space.inputs[:, space.log_view], weighted.resample(real.weights, len(real))
     starts = np.resize(random.permutation(pool), count)
     candidates = pool[random.integers(len(pool), size=(_NEIGHBOURS, count))]
     distances = [np.square(points[each] - points[starts]).sum(axis=1) for each in candidates]
@@ -59,10 +61,12 @@ def distillation_set(
     space: SearchSpace, teacher: Networks, random: np.random.Generator
 ) -> TiledSet:
     """It is laid out for the student's loss."""
-    count = max(0, round(min(_LEAST_ROWS, space.most_rows) - space.effective_size))
+    count = max(0, round(min(LEAST_ROWS, space.most_rows) - space.effective_size))
     rows, loss = _with_synthetic_rows(space, count, random), space.part.loss
     # The rows are shuffled, so that any tile is a fair sample.
     rows = rows.take(random.permutation(len(rows)))
-    tiles, trust = rows.tiles(), np.where(rows.rows < len(space.sample), _TRUST_IN_LABELS, 0.0)
+    half = _ROWS_FOR_CLASSES if loss.target is None else _ROWS_FOR_NUMBERS
+    share = max(_TRUST_IN_LABELS, space.effective_size / (space.effective_size + half))
+    tiles, trust = rows.tiles(), np.where(rows.rows < len(space.sample), share, 0.0)
     targets = loss.soft_targets(forward(teacher, tiles, len(rows)), rows, trust)
     return loss.student.lay_out(replace(rows, targets=targets), tiles)

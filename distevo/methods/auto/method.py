@@ -1,26 +1,45 @@
 """The plan of `auto`: tune a teacher, distil and prune students, and select one."""
 
+from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
 
 from distevo.errors import InputError
 from distevo.evolution.archive import Scored, join
-from distevo.methods.auto.pruning import INITIAL_KINDS, StudentIsland
+from distevo.methods.auto.budget import Budget, budget_for
+from distevo.methods.auto.distillation import LEAST_ROWS
+from distevo.methods.auto.pruning import StudentIsland
 from distevo.methods.auto.selection import SelectStudent
 from distevo.methods.auto.settings import AutoSettings
-from distevo.methods.auto.space import search_space
-from distevo.methods.auto.teacher import FAMILIES, SelectEnsemble, Tune
+from distevo.methods.auto.space import MOST_INPUTS, search_space
+from distevo.methods.auto.teacher import SelectEnsemble, Tune
 from distevo.methods.base import Method, Run, Steps
-from distevo.methods.tasks import alone, side_by_side
+from distevo.methods.tasks import NoState, ShouldPause, TypedTask, alone, side_by_side
 from distevo.records.tables import History, Record
 from distevo.training.dataset import Dataset
+from distevo.training.partition import partition
 from distevo.training.splits import Split
 
-_FEWEST_FAMILIES = 4
 _ISLANDS, _ROUNDS = 2, 2
-_PASSES = 100_000
-"""Roughly, how often a run goes over its rows."""
+_TEACHER_COST, _STUDENT_COST, _REFIT_COST = 360, 13_000, 600
+"""For each row and unit of width, as fitted to the times of 49 tables."""
+
+
+@dataclass(frozen=True, eq=False)
+class Prepare(TypedTask[NoState, Budget]):
+    """Encode the rows and find the terms, which the other tasks on this worker then share."""
+
+    state_type = NoState
+    result_type = Budget
+
+    run: Run
+    settings: AutoSettings
+    stage: str = "prepare"
+
+    def compute(self, dataset: Dataset, state: NoState | None, should_pause: ShouldPause) -> Budget:
+        space = search_space(dataset, self.run.split, self.settings)
+        return budget_for(self.settings, len(space.sample), bool(dataset.classes))
 
 
 class Auto(Method, AutoSettings):
@@ -32,22 +51,15 @@ class Auto(Method, AutoSettings):
 
     @property
     def n_tasks(self) -> int:
+        """For a small set of classes, which takes the most."""
+        budget = budget_for(self, 0, has_classes=True)
         return (
-            len(self._families)
-            + 2
-            + (0 if self.ensemble else len(INITIAL_KINDS) + _ISLANDS * _ROUNDS)
+            3 + budget.n_families + (0 if self.ensemble else budget.n_initial + _ISLANDS * _ROUNDS)
         )
 
-    @property
-    def _families(self) -> list[int]:
-        """The numbers of all the families or, for a small effort, of some of each sort."""
-        count = max(_FEWEST_FAMILIES, self.scaled(len(FAMILIES), most=len(FAMILIES)))
-        return np.linspace(0, len(FAMILIES) - 1, count).round().astype(int).tolist()
-
     def check(self, dataset: Dataset, split: Split) -> None:
-        space = search_space(dataset, split, self)
-        part = space.part
-        if dataset.groups is not None and len(np.unique(dataset.groups[space.sample.rows])) < 2:
+        part = partition(dataset, split, self, "standard")
+        if dataset.groups is not None and len(np.unique(dataset.groups[part.train.rows])) < 2:
             raise InputError(
                 "`auto` cross-validates by group, so it needs two or more to train on."
             )
@@ -61,19 +73,24 @@ class Auto(Method, AutoSettings):
         return 2
 
     def run_tasks(self, run: Run) -> Steps[Record]:
-        tuned = yield from side_by_side([Tune(run, self, number) for number in self._families])
+        budget = yield from alone(Prepare(run, self))
+        tuned = yield from side_by_side(
+            [Tune(run, self, budget, n) for n in range(budget.n_families)]
+        )
         evaluations = sum(family.evaluations for family in tuned)
-        families = [family.members for family in tuned if family.members]
-        teacher = yield from alone(SelectEnsemble(run, self, families))
+        teacher = yield from alone(SelectEnsemble(run, self, [family.members for family in tuned]))
         students: Scored | None = None
         for number in range(0 if self.ensemble else 1 + _ROUNDS):
-            islands = range(_ISLANDS if number else len(INITIAL_KINDS))
+            islands = range(_ISLANDS if number else budget.n_initial)
             fronts = yield from side_by_side(
-                [StudentIsland(run, self, number, island, teacher, students) for island in islands]
+                [
+                    StudentIsland(run, self, budget.n_children, number, island, teacher, students)
+                    for island in islands
+                ]
             )
             students = join([front.archive for front in fronts]).front()
             evaluations += sum(front.evaluations for front in fronts)
-        record = yield from alone(SelectStudent(run, self, teacher, students))
+        record = yield from alone(SelectStudent(run, self, budget.n_folds, teacher, students))
         # The stages before minimise other losses, so only the end goes into the history.
         generations = 0 if self.ensemble else _ROUNDS
         history = History.of(
@@ -86,9 +103,15 @@ class Auto(Method, AutoSettings):
         return record.with_history(history, generations)
 
     def cost(self, dataset: Dataset) -> float:
-        n_inputs, n_outputs = dataset.features.n_inputs, dataset.n_outputs
-        rows = min(dataset.features.n_rows, self.most_rows(n_inputs, n_outputs))
-        return _PASSES * (0.7 + 0.3 * self.effort) * (rows + 256) * (n_inputs + 4 * n_outputs + 16)
+        n_rows, n_outputs = dataset.features.n_rows, dataset.n_outputs
+        n_inputs = min(dataset.features.n_inputs, MOST_INPUTS)
+        rows = min(n_rows, self.most_rows(n_inputs, n_outputs))
+        budget = budget_for(self, rows, bool(dataset.classes))
+        n_fits = budget.n_families * budget.n_repeats * (budget.n_folds - 1)
+        teacher = _TEACHER_COST * n_fits * (rows + 256)
+        students = _STUDENT_COST * (0.7 + 0.3 * self.effort) * max(rows, LEAST_ROWS)
+        width = n_inputs + 23 * n_outputs + 37
+        return width * (teacher + students * (not self.ensemble) + _REFIT_COST * n_rows)
 
     def memory(self, dataset: Dataset) -> int:
         return 10_000 * (dataset.features.n_inputs + dataset.n_outputs)

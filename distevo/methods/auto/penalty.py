@@ -1,5 +1,7 @@
 """The complexity penalty: how much of the student's loss a connection must save."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from distevo.data import weighted
@@ -12,15 +14,33 @@ _SHARE = 0.0013
 """A connection must save this share of the teacher's cross-validated loss."""
 _LEAST_CROSS_ENTROPY, _LEAST_SQUARED_ERROR = 0.1, 1e-4
 """A smaller loss does not lower the penalty."""
-_SLIGHT, _SIGNIFICANT = 1e-3, 14.0
-"""In a regression, a connection that explains less than that share of the variance must also have
-this chi-squared. Else a clean law would be cluttered with terms that fit its noise."""
+_WORTHWHILE, _SIGNIFICANT, _JOINTLY_SIGNIFICANT = 3.0, 14.0, 15.0
+"""Values of chi-squared for a regression: see `Penalties`."""
+_SLIGHT = 1e-3
+"""A connection that explains this share of a regression's variance need not be significant."""
 
 RIDGE = 0.001
 """The ridge penalty over the complexity penalty: only enough to keep weights from running away."""
 
 
-def complexity_penalty(space: SearchSpace, held_out: Floats) -> float:
+class Penalties(NamedTuple):
+    """In the units of the student's loss."""
+
+    usual: float
+    """For each connection."""
+    strict: float
+    """For each connection, if it must be significant by itself."""
+    extra: float = 0.0
+    """What the best under the usual penalty must gain besides, over the best under the strict one.
+    Else a simple truth would be cluttered with terms that fit its noise."""
+
+    def choose(self, scores: Scores, most: int | None) -> int:
+        rich, simple = (penalised_best(scores, each, most) for each in (self.usual, self.strict))
+        penalised = scores.loss + self.usual * scores.complexity
+        return rich if penalised[rich] + self.extra < penalised[simple] else simple
+
+
+def complexity_penalties(space: SearchSpace, held_out: Floats) -> Penalties:
     """From the teacher's cross-validated outputs."""
     loss, rows = space.part.loss, space.sample
     if loss.is_robust and isinstance(loss, Regression):
@@ -29,14 +49,15 @@ def complexity_penalty(space: SearchSpace, held_out: Floats) -> float:
     else:
         (noise,) = space.losses(held_out[None], loss.student)
     if loss.target is None:
-        return _SHARE * max(noise, _LEAST_CROSS_ENTROPY)
+        usual = _SHARE * max(noise, _LEAST_CROSS_ENTROPY)
+        return Penalties(usual, usual)
     noise = max(noise, _LEAST_SQUARED_ERROR)
-    # Columns of rows in order of time are much alike, so that many add a little each.
-    slight = _SLIGHT / 4 if space.part.dataset.is_ordered else _SLIGHT
     # Where noise is most of the variance, as with rare events, the share is of the rest.
-    return max(
-        _SHARE * min(noise, 1 - noise), min(slight, _SIGNIFICANT * noise / space.effective_size)
+    least, chi_squared = _SHARE * min(noise, 1 - noise), noise / space.effective_size
+    usual, strict = (
+        max(least, min(_SLIGHT, each * chi_squared)) for each in (_WORTHWHILE, _SIGNIFICANT)
     )
+    return Penalties(usual, strict, _JOINTLY_SIGNIFICANT * chi_squared)
 
 
 def penalised_best(scores: Scores, penalty: float, most: int | None) -> int:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from distevo.data import weighted
+from distevo.data.table import Values
 from distevo.evolution.lbfgs import Penalty, refine
 from distevo.methods.auto.penalty import RIDGE
 from distevo.methods.auto.settings import AutoSettings
@@ -13,13 +14,14 @@ from distevo.network.forward import forward
 from distevo.network.loss import score_all
 from distevo.network.networks import Networks
 from distevo.network.tiled import TiledSet
+from distevo.network.units import OFF
 from distevo.training.regression import SquaredError
 from distevo.training.training_set import TrainingSet
 
 _STEPS = 200
 _ROWS_PER_CONNECTION = 30
 """With this many, a regression's targets pin its weights down better than the teacher does."""
-_RELATIVE_NOISE = 0.6
+_RELATIVE_NOISE = 0.35
 """Errors count as relative when they grow with at least this power of the prediction."""
 _TOLERATED = 1.1
 _MUTANTS, _GENERATIONS = 32, 60
@@ -32,13 +34,15 @@ def refit(
     penalty: float,
     random: np.random.Generator,
 ) -> Networks:
-    """The network must be a batch of one. Its links stay as they are."""
+    """The network must be a batch of one. It gains no links."""
     rows, loss, network = space.everything, space.part.loss, student.take([0])
-    rows_needed = _ROWS_PER_CONNECTION * network.n_connections[0]
+    rows_needed = _ROWS_PER_CONNECTION * network.n_links[0]
     has_enough = loss.target is not None and weighted.effective_size(rows.weights) >= rows_needed
     if has_enough or len(space.sample) < len(rows):
         share = space.effective_size / weighted.effective_size(rows.weights)
         refine(network, loss.smooth.tiled(rows), Penalty(ridge=RIDGE * penalty * share), _STEPS)
+    elif loss.target is None:
+        network = _unless_worse_than_a_constant(network, loss.smooth.tiled(rows))
     if isinstance(loss, SquaredError) and not space.part.dataset.is_ordered:
         network = _refit_to_relative_noise(network, rows, loss)
     if not settings.has_gradient:
@@ -46,6 +50,14 @@ def refit(
             network, loss.tiled(space.sample), settings.scaled(_GENERATIONS), random
         )
     return network
+
+
+def _unless_worse_than_a_constant(network: Networks, tiled: TiledSet) -> Networks:
+    """With a handful of rows, folds that lack a class can mislead the teacher altogether."""
+    constant = network.take([0])
+    constant.hidden[:], constant.output[:], constant.kinds[:] = 0, 0, OFF
+    refine(constant, tiled, Penalty(), _STEPS)
+    return min(network, constant, key=lambda each: score_all(each, tiled).loss[0])
 
 
 def _evolve_weights(
@@ -63,22 +75,29 @@ def _evolve_weights(
     return network
 
 
+def precisions(rows: TrainingSet, means: Values) -> Values:
+    """One over the variance of each row's noise, up to a factor. The variance is taken to be a
+    power of the mean, if the errors of these `means` clearly grow with them."""
+    if rows.targets.min() < 0 or np.ptp(means) == 0:
+        return np.ones(len(rows))
+    weights, errors = rows.weights, np.abs(means - rows.targets)
+    logs = np.log(np.maximum(means, rows.targets[rows.targets > 0].min()))
+    logs -= weighted.mean(logs, weights)
+    covariance = weighted.mean(logs * np.log(errors + 1e-12 * errors.max() + 1e-300), weights)
+    growth = covariance / max(weighted.mean(np.square(logs), weights), 1e-12)
+    return np.exp(-2 * min(growth, 1) * logs) if growth >= _RELATIVE_NOISE else np.ones(len(rows))
+
+
 def _refit_to_relative_noise(network: Networks, rows: TrainingSet, loss: SquaredError) -> Networks:
     """Where errors grow with the prediction, a few large rows decide a least-squares fit. Weighting
     them down finds the same weights more surely if the model is right, and else fits worse."""
     if rows.targets.min() <= 0:
         return network
-    tiled, weights = loss.tiled(rows), rows.weights
-    sizes = loss.predictions(forward(network, tiled.tiles, len(rows)), rows)
-    errors = np.abs(sizes - rows.targets) / loss.target.scale
-    logs = np.log(np.maximum(sizes, weighted.mean(rows.targets, weights) / 10))
-    logs -= weighted.mean(logs, weights)
-    covariance = weighted.mean(logs * np.log(errors + 1e-12), weights)
-    growth = covariance / max(weighted.mean(np.square(logs), weights), 1e-12)
-    if np.ptp(sizes) == 0 or growth < _RELATIVE_NOISE:
+    tiled = loss.tiled(rows)
+    factors = precisions(rows, loss.predictions(forward(network, tiled.tiles, len(rows)), rows))
+    if np.ptp(factors) == 0:
         return network
-    reweighted = replace(rows, weights=weights * np.exp(-2 * min(growth, 1) * logs))
-    refitted = network.take([0])
+    refitted, reweighted = network.take([0]), replace(rows, weights=rows.weights * factors)
     refine(refitted, loss.lay_out(reweighted, tiled.tiles), Penalty(), _STEPS)
     before, after = (score_all(each, tiled).loss[0] for each in (network, refitted))
     return refitted if after <= _TOLERATED * before else network

@@ -1,36 +1,52 @@
 """What `auto` searches in: standardised columns, their logarithms, and a sample of rows."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from distevo.data import weighted
-from distevo.data.encoding import NUMERIC, Encoding
-from distevo.data.table import Values
+from distevo.data.encoding import NUMERIC, Encoding, join_encodings
+from distevo.data.table import Rows, Values
 from distevo.data.target import NO_ANCHOR
 from distevo.methods.auto.settings import AutoSettings
+from distevo.methods.auto.terms import MOST_OUTPUTS, TermSearch, encoding_of
 from distevo.network.loss import score_outputs
 from distevo.network.networks import Floats, Networks, empty_networks
 from distevo.network.tiled import columns_in_tiles
 from distevo.training.dataset import Dataset
 from distevo.training.losses import Loss
 from distevo.training.partition import Partition, partition
+from distevo.training.regression import Regression, without_outliers
 from distevo.training.splits import Split
 from distevo.training.training_set import TrainingSet
 
+Shared = TypeVar("Shared")
+
+MOST_INPUTS = 320
+"""Of more, only the most relevant are kept. A category counts once for each level."""
+_FEWEST_FOR_UNITS, _CELLS_FOR_UNITS = 20, 60_000
+"""Units read at least this many inputs, and more as long as the sample has no more cells."""
+_RARE, _ROWS_PER_RARE = 4.5, 300
+"""A level has no input if it has fewer rows than this, and fewer than one in so many."""
+_NUMERIC_BONUS = 0.1
+_MOST_ROWS_FOR_TERMS = 6000
+_MOST_SPACES = 4
+_CELLS_AT_ONCE = 2**22
 _FLAT = 1e-3
 """A logarithm that varies less is as good as a straight line."""
 _SKEWED = 1.0
 """A column that is not positive gets a shifted logarithm only if it is more skewed than this."""
 
 
-def _logarithm(cells: Values, weights: Values) -> tuple[float, float, float] | None:
-    """The origin and scale of a column's centred logarithm, and the gain that standardises it."""
+def _logarithm(cells: Values, weights: Values, low: float) -> tuple[float, float, float] | None:
+    """The origin and scale of a column's centred logarithm, and the gain that standardises it.
+    `low` is its least value in training."""
     cells, weights = cells[is_known := np.isfinite(cells)], weights[is_known]
-    low, high = cells.min(), cells.max()
-    if ((cells == low) | (cells == high)).all():
+    if len(cells) == 0 or ((cells == cells.min()) | (cells == cells.max())).all():
         return None
     # A positive column is not shifted, so that a product unit is a power law.
     origin = 0.0
@@ -55,13 +71,15 @@ class SearchSpace:
     sample: TrainingSet
     """Those of them that the search looks at."""
     most_rows: int
+    plain_view: NDArray[np.bool_]
+    """An input for each column, as it is."""
     log_view: NDArray[np.bool_]
     """An input for each column: its logarithm, where it has one."""
-
-    @property
-    def plain_view(self) -> NDArray[np.bool_]:
-        """An input for each column, as it is."""
-        return ~self.part.encoding.log
+    terms: NDArray[np.bool_]
+    """The hinges, steps and products, which only skip links read."""
+    for_units: NDArray[np.bool_]
+    """The inputs that hidden units may read."""
+    _shared: dict[Hashable, Any] = field(default_factory=dict)
 
     @property
     def n_units(self) -> int:
@@ -72,6 +90,22 @@ class SearchSpace:
     def effective_size(self) -> float:
         return weighted.effective_size(self.sample.weights)
 
+    @cached_property
+    def tiles(self) -> Floats:
+        """The sample's inputs."""
+        return self.sample.tiles()
+
+    @cached_property
+    def inputs(self) -> Floats:
+        """The sample's inputs, (rows, inputs)."""
+        return self.tiles.transpose(0, 2, 1).reshape(-1, self.part.n_inputs)[: len(self.sample)]
+
+    def once(self, key: Hashable, compute: Callable[[], Shared]) -> Shared:
+        """What `compute` gives, which the tasks of a run can then share."""
+        if key not in self._shared:
+            self._shared[key] = compute()
+        return self._shared[key]
+
     def blank(self, n_units: int) -> Networks:
         return empty_networks(1, self.part.n_inputs, n_units, self.part.n_outputs, skips=True)
 
@@ -80,7 +114,7 @@ class SearchSpace:
         loss = loss or self.part.loss
         if loss.target is None:
             outputs = np.stack([loss.tamed(each, self.sample) for each in outputs])
-        tiled = loss.lay_out(self.sample, columns_in_tiles(np.zeros((0, len(self.sample)))))
+        tiled = loss.lay_out(self.sample, self.tiles)
         outputs = loss.as_predicted(outputs, self.sample)
         found = np.concatenate([score_outputs(each[None], tiled) for each in outputs])
         loss.raise_any_error()
@@ -95,25 +129,123 @@ class SearchSpace:
         return plain
 
 
+_spaces: dict[Hashable, SearchSpace] = {}
+"""The latest that this process built. All the tasks of a run share one."""
+
+
+def _key(dataset: Dataset, split: Split, settings: AutoSettings) -> Hashable:
+    values = (getattr(settings, name) for name in AutoSettings.model_fields)
+    return dataset.digest, split, *(getattr(value, "function", value) for value in values)
+
+
 def search_space(dataset: Dataset, split: Split, settings: AutoSettings) -> SearchSpace:
+    if (space := _spaces.get(key := _key(dataset, split, settings))) is None:
+        space = _spaces[key] = _build(dataset, split, settings)
+        for old in list(_spaces)[:-_MOST_SPACES]:
+            _spaces.pop(old, None)
+    return space
+
+
+def forget_space(dataset: Dataset, split: Split, settings: AutoSettings) -> None:
+    _spaces.pop(_key(dataset, split, settings), None)
+
+
+def _build(dataset: Dataset, split: Split, settings: AutoSettings) -> SearchSpace:
     part = partition(dataset, split, settings, "standard")
-    plain, values, rows = part.encoding, dataset.features.values, part.train
+    most_rows = settings.most_rows(min(part.n_inputs, MOST_INPUTS), part.n_outputs)
+    sample, loss = _sample(part.train, dataset, split, most_rows), part.loss.student
+    if part.loss.is_robust and isinstance(part.loss, Regression):
+        sample_for_terms = replace(sample, targets=without_outliers(sample.targets, sample.weights))
+    else:
+        sample_for_terms = sample
+    relevance = _relevance(sample_for_terms, loss)
+    # The indicator of a level that only a row or two have would hide those rows from the fit.
+    n_rows = part.encoding.origin * weighted.effective_size(part.train.weights)
+    is_rare = (part.encoding.level != NUMERIC) & (
+        n_rows < min(_RARE, len(part.train) / _ROWS_PER_RARE)
+    )
+    ranked = np.argsort(-relevance, kind="stable")
+    kept = np.sort((ranked if is_rare.all() else ranked[~is_rare[ranked]])[:MOST_INPUTS])
+    plain = _with_round_fills(part.encoding.take(kept))
+    logs, sources, gain = _logarithms(plain, part.train, sample)
+    base, gains = join_encodings(plain, logs), np.r_[np.ones(len(kept)), gain]
+    sources = np.r_[np.arange(len(kept)), sources]
+
+    rows = replace(sample_for_terms, encoding=base, gains=gains)
+    rows = _sample(rows, dataset, split, _MOST_ROWS_FOR_TERMS)
+    search = TermSearch(rows, loss, np.ascontiguousarray(rows.inputs().T))
+    importances = np.bincount(sources, search.importances) + relevance[kept]
+    # A number may matter in ways that no straight line shows.
+    order = np.argsort(-importances - _NUMERIC_BONUS * (plain.level == NUMERIC), kind="stable")
+    found = search.find(plain, order.tolist()) if part.n_outputs <= MOST_OUTPUTS else []
+    terms = encoding_of(found, plain, sample) if found else plain.take([])
+
+    part = part.encoded_by(join_encodings(base, terms))
+    gains = np.r_[gains, np.ones(len(terms.column))]
+    everything, sample = (
+        replace(r, encoding=part.encoding, gains=gains) for r in (part.train, sample)
+    )
+
+    def marks(places: Any) -> NDArray[np.bool_]:
+        return np.isin(np.arange(part.n_inputs), places)
+
+    n_read = max(_FEWEST_FOR_UNITS, settings.scaled(_CELLS_FOR_UNITS / len(sample)))
+    return SearchSpace(
+        part,
+        everything,
+        sample,
+        most_rows,
+        plain_view=marks(np.arange(len(kept))),
+        log_view=marks(np.arange(len(sources))) & ~marks(sources[len(kept) :]),
+        terms=marks(len(sources) + np.cumsum([len(term) for term in found]) - 1),
+        for_units=marks(np.flatnonzero(np.isin(sources, order[:n_read]))),
+    )
+
+
+def _relevance(rows: TrainingSet, loss: Loss) -> Values:
+    """How much each input alone correlates with the loss's gradient at a constant."""
+    tiled = loss.lay_out(rows, columns_in_tiles(np.zeros((0, len(rows)))))
+    gradients, _ = loss.derivatives(np.zeros((loss.n_outputs, len(rows))), tiled)
+    shares = (rows.weights / rows.weights.sum()).astype(np.float32)
+    gradients = (gradients - gradients.sum(axis=1, keepdims=True) * shares).astype(np.float32)
+    size = np.sqrt(np.sum(np.square(gradients) / np.maximum(shares, 1e-30)))
+    found, stride = [], max(1, _CELLS_AT_ONCE // len(rows))
+    for start in range(0, len(rows.encoding.column), stride):
+        inputs = replace(rows, encoding=rows.encoding.take(slice(start, start + stride))).inputs()
+        spreads = np.sqrt(shares @ np.square(inputs - shares @ inputs))
+        found.append(np.linalg.norm(gradients @ inputs, axis=0) / np.maximum(spreads * size, 1e-20))
+    return np.concatenate(found).astype(np.float64)
+
+
+def _with_round_fills(encoding: Encoding) -> Encoding:
+    """A fill may fall on either side of a knot, so a formula must be able to print it exactly."""
+    places = 3 - np.floor(np.log10(encoding.high - encoding.low)).astype(int)
+    rounded = np.array([*map(round, encoding.fill.tolist(), places.tolist())])
+    return encoding._replace(fill=np.where(rounded > encoding.low, rounded, encoding.fill))
+
+
+def _logarithms(
+    plain: Encoding, rows: TrainingSet, sample: TrainingSet
+) -> tuple[Encoding, Rows, Values]:
+    """The inputs that are logarithms, the places of their plain twins, and their gains."""
+    values = rows.table.values
     found = {
         index: logarithm
         for index in np.flatnonzero((plain.level == NUMERIC) & (plain.anchor == NO_ANCHOR))
-        if (logarithm := _logarithm(values[plain.column[index], rows.rows], rows.weights))
+        if (
+            logarithm := _logarithm(
+                values[plain.column[index], sample.rows], sample.weights, plain.low[index]
+            )
+        )
     }
-    origin, scale, gain = np.reshape(list(found.values()), (-1, 3)).T
-    logs = plain.take(list(found))._replace(
-        origin=origin, scale=scale, log=np.ones(len(found), bool)
+    sources, (origin, scale, gain) = (
+        np.array(list(found), np.intp),
+        np.reshape(list(found.values()), (-1, 3)).T,
     )
-    part = part.encoded_by(Encoding._make(map(np.concatenate, zip(plain, logs, strict=True))))
-    everything = replace(part.train, gains=np.r_[np.ones(len(plain.column)), gain])
-    most_rows = settings.most_rows(len(plain.column), part.n_outputs)
-    log_view = ~np.isin(np.arange(part.n_inputs), list(found))
-    return SearchSpace(
-        part, everything, _sample(everything, dataset, split, most_rows), most_rows, log_view
+    logs = plain.take(sources)._replace(
+        origin=origin.copy(), scale=scale.copy(), log=np.ones(len(found), bool)
     )
+    return logs, sources, gain
 
 
 def _sample(rows: TrainingSet, dataset: Dataset, split: Split, size: int) -> TrainingSet:

@@ -1,6 +1,6 @@
 """The teacher of `auto`: families of networks tuned by cross-validation, and their ensemble."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -10,21 +10,23 @@ from numpy.typing import NDArray
 from distevo.data.table import Values
 from distevo.evolution.lbfgs import Penalty, refine
 from distevo.evolution.surgery import random_network
+from distevo.methods.auto.budget import Budget
 from distevo.methods.auto.settings import AutoSettings
 from distevo.methods.auto.space import SearchSpace, search_space
 from distevo.methods.base import Run
-from distevo.methods.tasks import NoState, Paused, ShouldPause, TypedTask
+from distevo.methods.tasks import NoState, ShouldPause, TypedTask
 from distevo.network.forward import forward
 from distevo.network.networks import Floats, Networks, concatenate
+from distevo.network.tiled import columns_in_tiles
 from distevo.network.units import OFF, PRODUCT, SIGMOID
 from distevo.training.dataset import Dataset
 
-N_FOLDS = 5
-_STEPS = 120
-_REPEATS, _MOST_REPEATS = 2, 8
+_FIRST_STEPS, _STEPS = 80, 30
+"""For a new network, and for one that starts from its weights under the last penalty."""
 _LOG_PENALTIES = range(-10, 7)
-_MOST_LOG_WIDTH = 2
-_NARROW_UNITS, _STEEPNESS = 40, 2.0
+"""A penalty is 3 to such a power, over the number of rows."""
+_FIRST_PENALTY, _WIDENS_BELOW = 0, -1
+_LEAST_GAIN = 0.003
 _ENSEMBLE_SIZE, _N_BEST = 8, 3
 """The ensemble starts with the best few families, once each, which steadies the selection."""
 
@@ -34,65 +36,45 @@ class Family(NamedTuple):
     skips: bool
     view: Literal["plain", "log"]
     penalty: Literal["lasso", "ridge"]
-    fan_in: int | None
-    """If given: many steep units, each of at most this many inputs, as in a forest's splits."""
 
     def initial_network(
-        self, space: SearchSpace, log_width: int, random: np.random.Generator
+        self, space: SearchSpace, doublings: int, random: np.random.Generator
     ) -> Networks:
-        usual = {OFF: 0, SIGMOID: space.n_units, PRODUCT: space.n_units // 2}[self.kind]
-        n_units = (_NARROW_UNITS if self.fan_in else usual) << log_width
-        inputs = space.log_view if self.view == "log" else space.plain_view
-        network = random_network(
-            space.blank(n_units), [self.kind] * n_units, inputs, self.skips, random
+        n_units = {OFF: 0, SIGMOID: space.n_units, PRODUCT: space.n_units // 2}[
+            self.kind
+        ] << doublings
+        view = space.log_view if self.view == "log" else space.plain_view
+        skips = (view | space.terms) & self.skips
+        return random_network(
+            space.blank(n_units), [self.kind] * n_units, view & space.for_units, skips, random
         )
-        if self.fan_in:
-            hidden, counts = network.hidden[0], random.integers(1, self.fan_in + 1, (n_units, 1))
-            places = np.where(inputs, random.random(hidden[:, 1:].shape), 1).argsort().argsort()
-            hidden[:, 1:] *= (places < counts) * np.sqrt(
-                inputs.sum() / np.minimum(counts, inputs.sum())
-            )
-            hidden *= _STEEPNESS
-        return network
+
+    def penalty_at(self, log_penalty: int, space: SearchSpace) -> Penalty:
+        strength = 3.0**log_penalty / space.effective_size
+        return (
+            Penalty(strength, strength / 100) if self.penalty == "lasso" else Penalty(0.0, strength)
+        )
 
 
 FAMILIES = [
-    *(
-        Family._make((kind, skips, view, penalty, None))
-        for kind, skips, view in (
-            (OFF, True, "plain"),
-            (OFF, True, "log"),
-            (SIGMOID, False, "plain"),
-            (SIGMOID, False, "log"),
-            (SIGMOID, True, "plain"),
-            (SIGMOID, True, "log"),
-            (PRODUCT, False, "log"),
-            (PRODUCT, True, "log"),
-        )
-        for penalty in ("lasso", "ridge")
-    ),
-    *(Family(SIGMOID, fan_in < 8, "log", "ridge", fan_in) for fan_in in (1, 3, 8)),
+    Family(SIGMOID, True, "log", "lasso"),
+    Family(OFF, True, "log", "lasso"),
+    Family(SIGMOID, False, "plain", "ridge"),
+    Family(PRODUCT, True, "log", "lasso"),
+    Family(OFF, True, "plain", "ridge"),
+    Family(SIGMOID, False, "log", "ridge"),
+    Family(SIGMOID, False, "plain", "lasso"),
+    Family(PRODUCT, False, "log", "ridge"),
+    Family(SIGMOID, True, "plain", "lasso"),
+    Family(OFF, True, "log", "ridge"),
+    Family(SIGMOID, True, "log", "ridge"),
+    Family(PRODUCT, False, "log", "lasso"),
+    Family(OFF, True, "plain", "lasso"),
+    Family(SIGMOID, False, "log", "lasso"),
+    Family(SIGMOID, True, "plain", "ridge"),
+    Family(PRODUCT, True, "log", "ridge"),
 ]
-
-
-class Hyperparameters(NamedTuple):
-    log_penalty: int
-    """The penalty is 3 to this power, over the number of rows."""
-    log_width: int
-    """The units are 2 to this power times the usual number."""
-
-
-def untried(losses: dict[Hyperparameters, float], can_widen: bool) -> Iterator[Hyperparameters]:
-    """Hill climbing: the neighbours of the best so far that have no loss yet."""
-    while True:
-        penalty, width = min(losses, key=losses.__getitem__, default=Hyperparameters(0, 0))
-        penalties = (penalty + step for step in (0, -1, 1))
-        near = [Hyperparameters(each, width) for each in penalties if each in _LOG_PENALTIES]
-        if can_widen and width < _MOST_LOG_WIDTH:
-            near.append(Hyperparameters(penalty, width + 1))
-        if (candidate := next((each for each in near if each not in losses), None)) is None:
-            return
-        yield candidate
+"""A small budget takes the first few."""
 
 
 def summed(networks: Networks, shares: Values) -> Networks:
@@ -110,29 +92,39 @@ def summed(networks: Networks, shares: Values) -> Networks:
     )
 
 
-def assign_folds(space: SearchSpace, run: Run, repeat: int) -> list[NDArray[np.bool_]]:
+def assign_folds(
+    space: SearchSpace, run: Run, n_folds: int, repeat: int
+) -> list[NDArray[np.bool_]]:
     """For each fold, which rows of the sample it holds out. Each repeat has other folds."""
     count, dataset = len(space.sample), space.part.dataset
     if run.split.validates_on_last(dataset):
         # Neighbours in time are much alike, so the folds are blocks.
-        places = (np.arange(count) + repeat * count // (2 * N_FOLDS)) % count * N_FOLDS // count
+        places = (np.arange(count) + repeat * count // (2 * n_folds)) % count * n_folds // count
     else:
-        places = run.split.stratified_order(dataset, space.sample.rows, 1 + repeat) % N_FOLDS
+        places = run.split.stratified_order(dataset, space.sample.rows, 1 + repeat) % n_folds
     return [places == fold for fold in np.unique(places)]
 
 
 class Folds:
-    def __init__(self, space: SearchSpace, run: Run, repeat: int) -> None:
-        rows, loss = space.sample, space.part.loss.smooth
-        self.held_out = assign_folds(space, run, repeat)
-        self.training = [loss.tiled(rows.take(~held)) for held in self.held_out]
-        self.tiles = [rows.take(held).tiles() for held in self.held_out]
+    def __init__(self, space: SearchSpace, run: Run, n_folds: int, repeat: int) -> None:
+        rows, loss, inputs = space.sample, space.part.loss.smooth, space.inputs
+        self.held_out = assign_folds(space, run, n_folds, repeat)
+        self.training = [
+            loss.lay_out(rows.take(~held), columns_in_tiles(inputs[~held].T))
+            for held in self.held_out
+        ]
+        self.tiles = [columns_in_tiles(inputs[held].T) for held in self.held_out]
 
-    def outputs(self, networks: Networks) -> Floats:
+    def train(self, networks: list[Networks], penalty: Penalty, n_steps: int) -> int:
+        """Refine each fold's network in place. Returns the evaluations that this took."""
+        pairs = zip(networks, self.training, strict=True)
+        return sum(refine(each, tiled, penalty, n_steps)[1] for each, tiled in pairs)
+
+    def outputs(self, networks: list[Networks]) -> Floats:
         """(outputs, rows): each row's by the network that it did not train."""
-        outputs = np.empty((networks.output.shape[1], len(self.held_out[0])), np.float32)
-        for fold, held in enumerate(self.held_out):
-            outputs[:, held] = forward(networks.take([fold]), self.tiles[fold], held.sum())
+        outputs = np.empty((networks[0].output.shape[1], len(self.held_out[0])), np.float32)
+        for network, held, tiles in zip(networks, self.held_out, self.tiles, strict=True):
+            outputs[:, held] = forward(network, tiles, held.sum())
         return outputs
 
 
@@ -144,77 +136,88 @@ class CrossValidated(NamedTuple):
     """(outputs, rows): the mean of those that did not train on each row of the sample."""
 
 
-class Tuning(NamedTuple):
-    trials: Values
-    """For each trial so far: its hyperparameters and their cross-validated loss."""
-    evaluations: int = 0
-    n_repeats: int = 0
-    members: CrossValidated | None = None
-    """From the repeats so far, under the best hyperparameters."""
+class Tuned(NamedTuple):
+    members: CrossValidated
+    evaluations: int
+
+
+class _Trial(NamedTuple):
+    loss: float
+    log_penalty: int
+    networks: list[Networks]
+    outputs: Floats
 
 
 @dataclass(frozen=True, eq=False)
-class Tune(TypedTask[Tuning, Tuning]):
-    """Find a family's best hyperparameters, and cross-validate them a few times over."""
+class Tune(TypedTask[NoState, Tuned]):
+    """Find a family's best penalty and width by cross-validation."""
 
-    state_type = result_type = Tuning
+    state_type = NoState
+    result_type = Tuned
 
     run: Run
     settings: AutoSettings
+    budget: Budget
     number: int
 
     @property
     def stage(self) -> str:
         return f"family{self.number}"
 
-    def compute(
-        self, dataset: Dataset, state: Tuning | None, should_pause: ShouldPause
-    ) -> Tuning | Paused[Tuning]:
+    def compute(self, dataset: Dataset, state: NoState | None, should_pause: ShouldPause) -> Tuned:
         space, family = search_space(dataset, self.run.split, self.settings), FAMILIES[self.number]
-        state = state or Tuning(np.zeros((0, 3)))
-        if family.view == "plain" and space.log_view.all():
-            return state  # With no logarithms, it would repeat the family that reads them.
-        losses = {Hyperparameters(int(a), int(b)): loss for a, b, loss in state.trials}
-        folds = Folds(space, self.run, 0)
-        for candidate in untried(losses, family.kind != OFF and not family.fan_in):
-            networks, spent = self._train(space, folds, candidate, 0)
-            (losses[candidate],) = space.losses(folds.outputs(networks)[None])
-            trials = np.array([[*each, loss] for each, loss in losses.items()])
-            state = Tuning(trials, state.evaluations + spent)
-            if should_pause():
-                return Paused(state)
-        best = min(losses, key=losses.__getitem__)
-        n_repeats = self.settings.scaled(_REPEATS, _MOST_REPEATS)
-        # The folds are new, so that the best trial's luck does not carry over.
-        for repeat in range(1 + state.n_repeats, 1 + n_repeats):
-            folds = Folds(space, self.run, repeat)
-            networks, spent = self._train(space, folds, best, repeat)
-            outputs = folds.outputs(networks) / n_repeats
-            if earlier := state.members:
-                networks, outputs = (
-                    concatenate([earlier.networks, networks]),
-                    earlier.outputs + outputs,
-                )
-            state = Tuning(
-                state.trials, state.evaluations + spent, repeat, CrossValidated(networks, outputs)
-            )
-            if repeat < n_repeats and should_pause():
-                return Paused(state)
-        return state
+        random, spent = np.random.default_rng(self.run.key(self.stage)), []
 
-    def _train(
-        self, space: SearchSpace, folds: Folds, chosen: Hyperparameters, repeat: int
-    ) -> tuple[Networks, int]:
-        """A network for each fold, and the evaluations that they took."""
-        family, strength = FAMILIES[self.number], 3.0**chosen.log_penalty / space.effective_size
-        is_lasso = family.penalty == "lasso"
-        penalty = Penalty(strength, strength / 100) if is_lasso else Penalty(0.0, strength)
-        place = _LOG_PENALTIES.index(chosen.log_penalty)
-        random = np.random.default_rng([self.run.key(self.stage), repeat, place, chosen.log_width])
-        networks = [family.initial_network(space, chosen.log_width, random) for _ in folds.training]
-        pairs = zip(networks, folds.training, strict=True)
-        spent = sum(refine(network, tiled, penalty, _STEPS)[1] for network, tiled in pairs)
-        return concatenate(networks), spent
+        def folds_of(repeat: int) -> Folds:
+            return space.once(
+                ("folds", repeat), lambda: Folds(space, self.run, self.budget.n_folds, repeat)
+            )
+
+        def trial(folds: Folds, start: list[Networks], log_penalty: int, n_steps: int) -> _Trial:
+            networks = [network.take([0]) for network in start]
+            spent.append(folds.train(networks, family.penalty_at(log_penalty, space), n_steps))
+            outputs = folds.outputs(networks)
+            return _Trial(space.losses(outputs[None])[0], log_penalty, networks, outputs)
+
+        def afresh(folds: Folds, log_penalty: int, doublings: int) -> _Trial:
+            start = [family.initial_network(space, doublings, random) for _ in folds.training]
+            return trial(folds, start, log_penalty, _FIRST_STEPS)
+
+        # Outliers can make up most of a robust loss, and any gain would then look small.
+        least_gain = 0.0 if space.part.loss.is_robust else _LEAST_GAIN
+        # Hill climbing: each penalty starts from the weights that the last one left.
+        best, doublings = afresh(folds_of(0), _FIRST_PENALTY, 0), 0
+        for step in (1, -1):
+            first = best
+            while best.log_penalty + step in _LOG_PENALTIES:
+                other = trial(folds_of(0), best.networks, best.log_penalty + step, _STEPS)
+                is_worthwhile = other.loss < best.loss - least_gain * abs(best.loss)
+                best = other if other.loss < best.loss else best
+                if not is_worthwhile:
+                    break
+            if best is not first:
+                break
+        # Only a network that needs little penalty can use more units.
+        while (
+            family.kind != OFF
+            and best.log_penalty < _WIDENS_BELOW
+            and doublings < self.budget.most_doublings
+        ):
+            if not (wider := afresh(folds_of(0), best.log_penalty, doublings + 1)).loss < best.loss:
+                break
+            best, doublings = wider, doublings + 1
+        repeats = [
+            best,
+            *(
+                afresh(folds_of(n), best.log_penalty, doublings)
+                for n in range(1, self.budget.n_repeats)
+            ),
+        ]
+        networks = concatenate([network for each in repeats for network in each.networks])
+        return Tuned(
+            CrossValidated(networks, np.mean([each.outputs for each in repeats], axis=0)),
+            sum(spent),
+        )
 
 
 @dataclass(frozen=True, eq=False)
