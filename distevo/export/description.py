@@ -47,7 +47,8 @@ class Description:
     @cached_property
     def is_linked(self) -> np.ndarray:
         """Which inputs a node reads. The others are only factors of products."""
-        return self.hidden[:, 1:].any(axis=0) | self.output[:, 1 + len(self.hidden) :].any(axis=0)
+        weights = np.vstack([self.hidden[:, 1:], self.output[:, 1 + len(self.hidden) :]])
+        return np.count_nonzero(weights, axis=0) > 0
 
     @property
     def missing_words(self) -> list[str]:

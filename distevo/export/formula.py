@@ -9,6 +9,7 @@ from typing import Any
 
 from distevo.data.encoding import (
     ABOVE,
+    BELOW,
     MISSING,
     NUMERIC,
     PLAIN,
@@ -20,13 +21,22 @@ from distevo.data.encoding import (
 from distevo.data.target import NO_ANCHOR, TargetScale
 from distevo.export.description import Description
 from distevo.export.notation import Equation, Notation, Row
-from distevo.export.rounding import Node, grain, round_model, significant, within
+from distevo.export.rounding import Node, grain, in_full, round_model, significant, within
 
-_OWN_NAMES = re.compile(r"[hf]\d*|exp|ln|sqrt|sigmoid|clip|None|P|total")
+_OWN_NAMES = re.compile(r"[hf]\d*|exp|ln|sqrt|sigmoid|clip|max|None|P|total")
 
 
 def _bare(term: str) -> str:
     return term[1:-1] if term.startswith("(") else term
+
+
+def _is_divisor(entry: Any) -> bool:
+    return bool(entry.shape == POWER and entry.knot < 0)
+
+
+def _levels_off(entry: Any) -> bool:
+    """Such a hinge's `low` and `high` say where, and are not its column's range in training."""
+    return bool(entry.clip and entry.shape in (ABOVE, BELOW))
 
 
 class _Writer:
@@ -95,32 +105,39 @@ class _Writer:
 
     def _factor(self, entry: Any) -> str:
         write, value = self._write, self._value(entry)
-        knot = Decimal(repr(entry.knot)).normalize()
+        knot = in_full(entry.knot)
         if entry.shape == STEP:
             return f"({_bare(value)} > {write.number(knot)})"
         if entry.shape == POWER:
             return write.exact_power(value, simple_fraction(abs(entry.knot)) or abs(knot))
         if entry.shape == PLAIN:
             return value
-        one = Decimal(1)
-        parts = [(one, value), (-knot, "")] if entry.shape == ABOVE else [(knot, ""), (-one, value)]
-        end = Decimal(repr(entry.high if entry.shape == ABOVE else entry.low))
-        top = write.number(abs(end - knot).normalize()) if entry.clip else None
-        return write.clip(" ".join(self._sum(parts)), "0", top)
+        sign = Decimal(1 if entry.shape == ABOVE else -1)
+        parts = [(sign, value), (-sign * knot, "")]
+        difference = " ".join(self._sum(parts if sign > 0 else parts[::-1]))
+        if not _levels_off(entry):
+            return write.call("max", f"{difference}, 0")
+        ends = (max(sign * (in_full(end) - knot), Decimal(0)) for end in (entry.low, entry.high))
+        return write.clip(difference, *(write.number(end.normalize()) for end in sorted(ends)))
 
-    def _term(self, index: int) -> str:
-        """Its factors, each after the sign that multiplies or divides by it."""
+    def _factors(self, index: int) -> list[str]:
+        """A term's factors, each after the sign that multiplies or divides by it."""
         inputs, first = self._model.inputs, index
         while inputs[first].times:
             first -= 1
-        factors = sorted(inputs[first : index + 1], key=lambda e: e.shape == POWER and e.knot < 0)
-        signs = ("/" if e.shape == POWER and e.knot < 0 else self._write.times for e in factors)
-        return " ".join(f"{sign} {self._factor(e)}" for sign, e in zip(signs, factors, strict=True))
+        factors = sorted(inputs[first : index + 1], key=_is_divisor)
+        return [
+            f"{'/' if _is_divisor(e) else self._write.times} {self._factor(e)}" for e in factors
+        ]
+
+    def term(self, index: int) -> list[str]:
+        first, *rest = self._factors(index)
+        return [f"1 {first}" if first.startswith("/") else first.partition(" ")[2], *rest]
 
     def _shifted(self, index: int) -> str:
         entry = self._model.inputs[index]
         if self._model.encoding.is_term[index]:
-            return self._term(index).removeprefix(f"{self._write.times} ")
+            return " ".join(self.term(index))
         is_inline = (
             entry.clip and entry.level == NUMERIC and entry.column not in self._clipped_first
         )
@@ -130,7 +147,7 @@ class _Writer:
             value = f"({' '.join(self._sum([(Decimal(1), _bare(value)), (shift, '')]))})"
         return value if divisor == 1 else self._write.ratio(value, divisor)
 
-    def _variable(self, index: int) -> str:
+    def variable(self, index: int) -> str:
         shifted = self._shifted(index)
         return (
             self._write.call("ln", _bare(shifted))
@@ -142,18 +159,17 @@ class _Writer:
         pieces: list[str] = []
         for weight, source in (term for term in terms if term[0]):
             size = weight.copy_abs()
-            divides = source.startswith("/")
-            factors = [] if size == 1 and source and not divides else [self._write.number(size)]
+            factors = [] if size == 1 and source else [self._write.number(size)]
             plus, minus = ("+ ", "- ") if pieces else ("", "-")
-            product = (" " if divides else f" {self._write.times} ").join(
-                filter(None, [*factors, source])
-            )
+            product = f" {self._write.times} ".join(filter(None, [*factors, source]))
+            if source.startswith("1 / "):
+                product = self._write.number(size) + source.removeprefix("1")
             pieces.append((minus if weight < 0 else plus) + product)
         return pieces or ["0"]
 
     def _weighted(self, node: Node) -> list[str]:
         units = zip(node.unit_weights, self._units, strict=False)
-        variables = ((w, self._variable(index)) for index, w in enumerate(node.weights) if w)
+        variables = ((w, self.variable(index)) for index, w in enumerate(node.weights) if w)
         return self._sum([(node.constant, ""), *units, *variables])
 
     def _filled(self, template: str, pieces: list[str]) -> list[str]:
@@ -169,7 +185,7 @@ class _Writer:
         for index, weight in enumerate(node.weights):
             if weight and self._model.encoding.is_term[index] and self._model.inputs[index].log:
                 # A law under a log link has the weight 1.
-                pieces.append(self._term(index))
+                pieces += self._factors(index)
             elif weight and self.rounded.variables[index].is_log:
                 pieces.append(f"{write.times} {write.power(self._shifted(index), weight)}")
             elif weight:
@@ -221,7 +237,7 @@ class _Writer:
             entry.shape == POWER and (entry.low >= 0 or entry.knot % 2 == 0)
             for entry in model.inputs
         )
-        has_floor = model.scale is not None and model.scale.low == 0
+        has_floor = model.scale is not None and (model.scale.low, model.scale.high) == (0, math.inf)
         return (
             has_floor
             and is_of_powers
@@ -247,8 +263,12 @@ class _Writer:
         pairs = zip(self._model.inputs, self.rounded.variables, strict=True)
         inputs = [(entry, variable) for entry, variable in pairs if entry.column == column]
         if numeric := [pair for pair in inputs if pair[0].level == NUMERIC]:
-            entry, variable = max(numeric, key=lambda pair: pair[0].log and not pair[0].shape)
-            yield _bare(self._value(entry)), *self._ends(entry), self._write.number(variable.fill)
+            entry, variable = max(
+                numeric,
+                key=lambda pair: (not _levels_off(pair[0]), pair[0].log and not pair[0].shape),
+            )
+            low, high = ("", "") if _levels_off(entry) else self._ends(entry)
+            yield _bare(self._value(entry)), low, high, self._write.number(variable.fill)
         elif inputs and all(entry.level != MISSING for entry, _ in inputs):
             usual = [self._level(entry) for entry, _ in inputs if entry.fill]
             fill = usual[0] if usual else self._write.name("other", quoted=False)
@@ -263,6 +283,17 @@ class _Writer:
             yield self._columns[scale.anchor], "", "", self._write.number(fill)
 
 
+def derived_inputs(model: Description) -> dict[int, list[str]]:
+    """The terms and the unclipped logarithms, in pieces, as the text formula spells them."""
+    writer, encoding = _Writer(model, Notation(), None), model.encoding
+    is_log = encoding.log & ~encoding.clip & (encoding.level == NUMERIC)
+    return {
+        index: writer.term(index) if is_term else [writer.variable(index)]
+        for index, is_term in enumerate(encoding.is_term)
+        if is_term or is_log[index]
+    }
+
+
 def formula(model: Description, notation: Notation, digits: int | None = None) -> str:
     writer = _Writer(model, notation, digits)
     equations = list(writer.equations())
@@ -275,10 +306,13 @@ def formula(model: Description, notation: Notation, digits: int | None = None) -
         remarks.append(f"{notation.step_remark} is 1 if true, else 0.")
     if any(notation.call("clip", "")[:-1] in piece for _, pieces in equations for piece in pieces):
         remarks.append("clip(a, low, high) holds a between the two.")
-    if any(
-        (entry.log and entry.level == NUMERIC and not entry.clip)
-        or (entry.shape == POWER and least_usable(POWER, entry.knot, math.nan) == 0)
-        for entry in model.inputs
+    guarded = [
+        e for e in model.inputs if e.shape == POWER and least_usable(POWER, e.knot, math.nan) == 0
+    ]
+    if any(entry.low < 0 for entry in guarded):
+        remarks.append("A negative divisor is held within its range in training.")
+    if any(entry.low >= 0 for entry in guarded) or any(
+        entry.log and entry.level == NUMERIC and not entry.clip for entry in model.inputs
     ):
         remarks.append(
             "A value too low for its logarithm or power counts as the least in training."

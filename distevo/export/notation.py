@@ -35,6 +35,17 @@ def latex_text(text: str) -> str:
     return printable(text).translate(_LATEX_ESCAPES)
 
 
+def joined_lines(pieces: Sequence[str], width: int) -> list[str]:
+    """As many pieces on each line as fit."""
+    lines = [pieces[0]]
+    for piece in pieces[1:]:
+        if len(lines[-1]) + len(piece) < width:
+            lines[-1] += f" {piece}"
+        else:
+            lines.append(piece)
+    return lines
+
+
 class Notation:
     """Plain text."""
 
@@ -83,13 +94,7 @@ class Notation:
         return f"({value} / ({number}))" if self.times in number else f"({value} / {number})"
 
     def lines(self, pieces: Sequence[str]) -> list[str]:
-        lines = [pieces[0]]
-        for piece in pieces[1:]:
-            if len(lines[-1]) + len(piece) < self.width:
-                lines[-1] += f" {piece}"
-            else:
-                lines.append(piece)
-        return lines
+        return joined_lines(pieces, self.width)
 
     def page(self, remark: str, equations: Sequence[Equation], ranges: Sequence[Row]) -> str:
         lines = [f"{left} = " + "\n    ".join(self.lines(right)) for left, right in equations]
@@ -123,14 +128,15 @@ class Latex(Notation):
     def call(self, function: str, argument: str) -> str:
         if function == "sqrt":
             return rf"\sqrt{{{argument}}}"
-        operator = rf"\{function}" if function in ("exp", "ln") else rf"\operatorname{{{function}}}"
+        is_known = function in ("exp", "ln", "max")
+        operator = rf"\{function}" if is_known else rf"\operatorname{{{function}}}"
         return f"{operator}({argument})"
 
     def clip(self, value: str, low: str | None, high: str | None) -> str:
         return super().clip(value, low or r"-\infty", high or r"\infty")
 
     def power(self, base: str, exponent: Decimal | str) -> str:
-        return f"{base}^{{{super().power('', exponent)[1:]}}}"
+        return f"{base}^{{{super().power('', exponent)[1:].strip('()')}}}"
 
     def page(self, remark: str, equations: Sequence[Equation], ranges: Sequence[Row]) -> str:
         onward = " \\\\\n  &\\quad {} "

@@ -27,8 +27,9 @@ Function = Literal[
     "log_ratio",
 ]
 """`clip_outside(a, least, most, low, high)` is `a` if it is strictly between the first two, and
-else `clip(a, low, high)`. `fill(a, b)` is `b` where `a` is NaN. `exceeds` is 1 or 0. `equals` is too, or NaN for NaN.
-`log_ratio` is ln(a / b) as IEEE 754 has it: infinite or NaN, never an error."""
+else `clip(a, low, high)`. `fill(a, b)` is `b` where `a` is NaN. `exceeds(a, b)` is 1 if a > b, and
+else 0. `equals` is 1 or 0 too, or NaN for NaN. `pow`, and `log_ratio`, which is ln(a / b), are as
+IEEE 754 has them: infinite or NaN, never an error."""
 
 Expression: TypeAlias = "float | str | Call | Sum"
 """A string is the name of a cell or of an earlier step."""

@@ -7,11 +7,12 @@ training row. Numbers are `Decimal`s, which know their own precision.
 
 import math
 from decimal import ROUND_HALF_EVEN, Context, Decimal
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from distevo.data.encoding import NUMERIC, Encoding, shaped
+from distevo.data.encoding import NUMERIC, POWER, Encoding, shaped
 from distevo.data.table import Values
 from distevo.errors import InputError
 from distevo.export.description import Description, entries_of
@@ -27,6 +28,8 @@ _FAR = 10
 """A range this many widths from zero is measured from within itself."""
 _GREATEST_CONSTANT = 200
 """Where a constant would have to make up for more, as for `year^300`, all variables are centred."""
+_NEAR_POLE = 0.001
+"""A divisor of both signs is taken to come within this share of its range's width of zero."""
 _WIDE = Context(prec=400)
 
 
@@ -58,6 +61,11 @@ class Rounded(NamedTuple):
     """The greatest value of each product unit that can reach its bound."""
 
 
+def in_full(value: float) -> Decimal:
+    """The shortest decimal that reads back as `value`."""
+    return Decimal(repr(float(value))).normalize()
+
+
 def significant(value: float | Decimal, digits: int) -> Decimal:
     rounded = Context(prec=digits).plus(Decimal(value))
     return _to_power(rounded, rounded.adjusted() + 1 - digits) if rounded else Decimal(0)
@@ -69,7 +77,7 @@ def _to_power(value: float | Decimal, power: int, rounding: str = ROUND_HALF_EVE
 
 def within(value: float, size: float, digits: int, rounding: str = ROUND_HALF_EVEN) -> Decimal:
     """`value` to the last place that `size` has when written with `digits` digits."""
-    return _to_power(Decimal(repr(float(value))), Decimal(size).adjusted() + 1 - digits, rounding)
+    return _to_power(in_full(value), Decimal(size).adjusted() + 1 - digits, rounding)
 
 
 def grain(entry: Any, value: float) -> float:
@@ -105,8 +113,10 @@ def _with_term_ranges(encoding: Encoding) -> Encoding:
         # An even power is least at zero.
         nearest_zero = np.clip(0, low[index], high[index])
         values = np.array([fill[index], low[index], high[index], nearest_zero])
-        values = shaped(encoding.shape[index], encoding.knot[index], values)
-        typical, ends = values[0], values[np.isfinite(values)]
+        if encoding.shape[index] == POWER and encoding.knot[index] < 0:
+            values[values == 0] = _NEAR_POLE * (high[index] - low[index])
+        ends = shaped(encoding.shape[index], encoding.knot[index], values)
+        typical = ends[0]
         if encoding.times[index]:
             typical, ends = (
                 typical * fill[index - 1],
@@ -170,6 +180,12 @@ class _Folding:
             if entry.level == NUMERIC
         }
         is_term = self._model.encoding.is_term
+        # Rounding could move a fill across a knot.
+        fills |= {
+            entry.column: in_full(entry.fill)
+            for entry in compress(self._model.inputs, is_term)
+            if entry.level == NUMERIC
+        }
         forms = [
             Variable(Decimal(0), Decimal(1), entry.log, fills.get(entry.column, Decimal(0)))
             if term

@@ -139,6 +139,21 @@ class ClipOutside(sympy.Function):
         return np.where((least < value) & (value < most), value, np.clip(value, low, high))
 
 
+class Exceeds(sympy.Function):
+    """1 if a value is above a knot, and else 0. Its slope is 0, which `lambdify` can compute."""
+
+    @classmethod
+    def eval(cls, value: Any, knot: Any) -> Any:
+        return sympy.Integer(int(float(value) > float(knot))) if value.is_Number else None
+
+    def fdiff(self, argindex: int = 1) -> Any:
+        return sympy.Integer(0)
+
+    @staticmethod
+    def _imp_(value: Any, knot: float) -> Any:
+        return np.greater(value, knot) * 1.0
+
+
 class LogRatio(sympy.Function):
     """ln(a / b), which is NaN where it has no real value."""
 
@@ -178,7 +193,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "log": sympy.log,
     "is_missing": IsMissing,
     "pow": lambda value, exponent: value ** _exponent(float(exponent)),
-    "exceeds": lambda value, knot: sympy.Heaviside(value - knot, 0),
+    "exceeds": Exceeds,
     "sigmoid": lambda value: 1 / (1 + sympy.exp(-value)),
 }
 _GUARDED: dict[str, Callable[..., Any]] = {
@@ -204,6 +219,11 @@ def expressions(model: Description, guards: bool) -> Any:
         levels = model.columns[values[cell].name] or ()
         return [Category(level) for level in levels if level in _MISSING_WORDS]
 
+    def with_clip(expression: Expression) -> Any:
+        if isinstance(expression, Call) and expression.function == "clip":
+            return Clip(*map(convert, expression.arguments))
+        return convert(expression)
+
     def convert(expression: Expression) -> Any:
         match expression:
             case Sum(bias, terms):
@@ -214,9 +234,9 @@ def expressions(model: Description, guards: bool) -> Any:
                 return equals(values[cell], Category(levels[int(position)]), *kept(cell))
             case Call("is_missing", (str(cell),)):
                 return IsMissing(values[cell], *kept(cell))
-            case Call("at_least", (Call("minus") as difference, 0.0)):
-                # A hinge is part of the function, with or without the guards.
-                return Clip(convert(difference), 0, sympy.oo)
+            case Call("at_least", (Call("minus", sides), 0.0)):
+                # A hinge, and where it levels off, are part of the function and are no guards.
+                return Clip(_minus(*map(with_clip, sides)), 0, sympy.oo)
             case Call(function, arguments):
                 return functions[function](*map(convert, arguments))
             case str():

@@ -5,13 +5,24 @@ from functools import cache
 
 import numpy as np
 
-from distevo.data.encoding import NUMERIC, Encoding, fit_encoding
+from distevo.data.encoding import (
+    ABOVE,
+    BELOW,
+    NUMERIC,
+    PLAIN,
+    POWER,
+    STEP,
+    Encoding,
+    fit_encoding,
+    join_encodings,
+)
 from distevo.data.table import Table
 from distevo.data.target import Anchoring, TargetScale, relative
 from distevo.forecasting.dataset import SeriesDataset
 from distevo.forecasting.series import Lag, Series
-from distevo.network.model import Model
-from distevo.network.networks import Networks
+from distevo.network.model import Model, tile_rows
+from distevo.network.networks import Networks, empty_networks
+from distevo.network.units import SIGMOID
 from distevo.training.dataset import Dataset
 from distevo.training.splits import Splitting
 from tests.making import model_from, perform
@@ -24,6 +35,9 @@ AWKWARD = (
 ROWS = np.arange(60)
 N_EVOLVED = 60
 """At least this many of `models()` were evolved, and they come first."""
+N_WITH_TERMS = 60
+"""This many were given hinges, steps, powers and products, and they come last."""
+WHOLE, OTHER_EXPONENTS = (1, 2, 3, 4), (-1, -2, 0.5, -0.5, 1.5, 1 / 3, -2 / 3, 1.2345, -0.8765)
 METHODS = (
     {"name": "ea", "population": 40, "gen": 30},
     {"name": "ea", "population": 40, "gen": 30, "unit": "sigmoid"},
@@ -97,6 +111,60 @@ def _target(random, table, anchoring):
     return plain._replace(origin=float(values.mean()), scale=float(values.std()), low=low)
 
 
+def _factor(random, entry, cells):
+    """One entry in a random shape. A hinge may level off, on either side of its knot."""
+    (column,), (low,), (high,) = entry.column, entry.low, entry.high
+    if entry.level[0] != NUMERIC:
+        return entry
+    # Column 4 hardly varies for its size, so that its powers would only measure rounding.
+    others = [] if column == 4 else [PLAIN, POWER, POWER]
+    entry.shape[0] = random.choice([ABOVE, BELOW, STEP, *others])
+    if entry.shape[0] == POWER:
+        entry.knot[0] = random.choice(WHOLE + OTHER_EXPONENTS * int(low > 0))
+    elif entry.shape[0] != PLAIN:
+        # A row that is tried, or a missing cell, lies exactly on the knot.
+        entry.knot[0] = random.choice([*cells[:6], entry.fill[0]])
+        if entry.shape[0] != STEP and random.random() < 0.6:
+            entry.clip[0] = True
+            entry.low[0], entry.high[0] = low + (high - low) * random.uniform([0, 0.6], [0.3, 1])
+    return entry
+
+
+def _term(random, plain, table):
+    """A product of up to three factors that varies on the training rows, standardised."""
+    chosen = random.choice(len(plain.column), random.integers(1, 4), replace=False)
+    term = join_encodings(
+        *(_factor(random, plain.take([i]), table.values[plain.column[i]]) for i in chosen)
+    )
+    term.times[1:], term.origin[:], term.scale[:] = True, 0, 1
+    values = tile_rows(term, table, ROWS, np.float64)[:, -1]
+    if values.min() == values.max():
+        return _term(random, plain, table)
+    term.origin[-1], term.scale[-1] = values.mean(), 1 / values.std()
+    return term
+
+
+def term_model(seed):
+    """Terms with skip links, as `auto` has them, and a sigmoid unit that reads some too."""
+    random = np.random.default_rng([1, seed])
+    table, n_classes = training_table(random), random.choice([0, 0, 0, 2, 3])
+    plain = fit_encoding(table, ROWS, np.ones(len(ROWS)), np.arange(7), "standard")
+    encoding = join_encodings(*(_term(random, plain, table) for _ in range(random.integers(1, 7))))
+    n_units, is_last = seed % 2, ~np.r_[encoding.times[1:], False]
+    network = empty_networks(1, len(is_last), n_units, max(1, n_classes - 1), skips=True)
+    network = network.astype(np.float64)
+    network.kinds[:] = SIGMOID
+    for weights in network[:2]:
+        weights[:] = random.normal(0, 0.5, weights.shape)
+        weights[:, :, -len(is_last) :] *= is_last
+    classes = tuple(map(str, random.choice(AWKWARD, n_classes, replace=False)))
+    target = None if classes else _target(random, table, Anchoring())
+    limits, peaks = np.full(n_units, np.inf), np.ones(n_units)
+    return Model(
+        table.names, table.levels, encoding, network, limits, peaks, classes, target
+    ), table
+
+
 def _datasets(random):
     table = training_table(random)
     score = table.values[0] / table.values[1] + table.values[5]
@@ -148,7 +216,27 @@ def raw_rows(table):
 
 @cache
 def models():
-    """200 pairs of a model and its training table."""
+    """260 pairs of a model and its training table."""
     evolved = list(evolved_models())
     assert len(evolved) >= N_EVOLVED
-    return evolved + [random_model(seed) for seed in range(200 - len(evolved))]
+    drawn = map(random_model, range(200 - len(evolved)))
+    return [*evolved, *drawn, *map(term_model, range(N_WITH_TERMS))]
+
+
+def sum_of(*terms):
+    """Twice each term, which lists its factors: a column, a shape, a knot and any ends."""
+    values = np.array([np.linspace(20, 80, 60), np.tile([-3, -1, 1, 3], 15), ROWS % 3 == 0])
+    table = Table(("age", "v", "sex"), (None, None, ("M", "F")), values)
+    plain = fit_encoding(table, ROWS, np.ones(len(ROWS)), np.arange(3), "standard")
+    factors = [factor for term in terms for factor in term]
+    encoding = plain.take([table.names.index(name) for name, *_ in factors])
+    encoding.origin[:], encoding.scale[:], encoding.fill[:] = 0, 1, encoding.fill.round(9)
+    encoding.times[:] = [place > 0 for term in terms for place in range(len(term))]
+    for index, (_, shape, knot, *ends) in enumerate(factors):
+        encoding.shape[index], encoding.knot[index] = shape, knot
+        if ends:
+            encoding.clip[index], (encoding.low[index], encoding.high[index]) = True, ends
+    network = empty_networks(1, len(factors), 0, 1, skips=True).astype(np.float64)
+    network.output[0, 0, np.cumsum([len(term) for term in terms])] = 2
+    none, target = np.zeros(0), TargetScale(0.0, 1.0)
+    return Model(table.names, table.levels, encoding, network, none, none, (), target), table

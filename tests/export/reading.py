@@ -4,6 +4,7 @@ import json
 import math
 import re
 
+import mpmath
 import numpy as np
 
 from tests.export.models import raw_rows
@@ -12,9 +13,13 @@ QUOTED = r'"(?:[^"\\]|\\.)*"'
 NAME = rf"{QUOTED}|(?<![\w.])[^\W\d]\w*(?:\[t(?:-\d+)?\])?"
 TERM = rf"\[(?P<column>{NAME})(?: = (?P<level>{QUOTED})| is missing)\]|P\({QUOTED}\)|{NAME}"
 FUNCTIONS = {
-    "exp": np.exp,
+    # On paper, the odds of a class do not overflow.
+    "exp": mpmath.exp,
+    "mpf": mpmath.mpf,
     "ln": math.log,
-    "sigmoid": lambda a: 1 / (1 + np.exp(-a)),
+    "sigmoid": lambda a: 1 / (1 + mpmath.exp(-a)),
+    "sqrt": math.sqrt,
+    "max": max,
     "clip": np.clip,
     "None": None,
 }
@@ -24,11 +29,38 @@ def _unquoted(name):
     return json.loads(name) if name.startswith('"') else name
 
 
+def _must_be_positive(found):
+    """Whether a name stands under a power that is negative or not whole."""
+    before, after = found.string[: found.start()], found.string[found.end() :]
+    return before.endswith(("/ ", "sqrt(")) or re.match(r"\^(\(|-?\d+\.)", after)
+
+
+def as_text(latex):
+    """The equations of a LaTeX formula whose names need no escapes."""
+    body = latex.partition("\\begin{align*}\n")[2].partition("\n\\end{align*}")[0]
+    for pattern, plain in (
+        (r" \\\\\n  &\\quad \{\}", ""),
+        (r" \\\\|&", ""),
+        (r" \\cdot 10\^\{(-?\d+)\}", r"e\1"),
+        (r"\\cdot", "*"),
+        (r"-?\\infty", "None"),
+        (r"``|''", '"'),
+        (r"(?:\\text|\\operatorname|_)\{(.*?)\}", r"\1"),
+        (r"\\sqrt\{(.*?)\}", r"sqrt(\1)"),
+        (r"\^\{(\d+/\d+)\}", r"^(\1)"),
+        (r"\^\{(.*?)\}", r"^\1"),
+        (r"\\(exp|ln|max)", r"\1"),
+    ):
+        body = re.sub(pattern, plain, body)
+    return body
+
+
 def by_hand(text, row):
     """Each left side's value. A missing cell is filled in from the table below the equations."""
     equations, _, notes = text.partition("\n\n")
     fills = dict(re.findall(rf"(?m)^({NAME})  .*?({QUOTED}|\S+)$", notes))
-    values = {}
+    least = dict(re.findall(rf"(?m)^({NAME})  +(\S+) +\S+ +\S+$", notes))
+    remarks, values = " ".join(notes.split()), {}
 
     def cell(name):
         value = row[_unquoted(name)]
@@ -45,15 +77,19 @@ def by_hand(text, row):
             return str(float(value is None or value != value))
         if found[0] in FUNCTIONS:
             return found[0]
-        return f"({values[found[0]] if found[0] in values else cell(found[0])})"
+        if found[0] in values:
+            return repr(values[found[0]])
+        value = cell(found[0])
+        is_low = "too low" in remarks and _must_be_positive(found) and float(value) <= 0
+        return f"({least[found[0]] if is_low and float(least[found[0]]) > 0 else value})"
 
     for line in equations.replace("\n    ", " ").splitlines():
         left, right = re.fullmatch(rf"(P\({QUOTED}\)|{NAME}) = (.*)", line).groups()
-        with np.errstate(over="ignore"):
-            values[left] = float(
-                eval(re.sub(TERM, number, right).replace("^", "**"), dict(FUNCTIONS))
-            )
-    return values
+        code = re.sub(TERM, number, right).replace("^", "**")
+        values[left] = mpmath.mpf(eval(code, dict(FUNCTIONS)))
+    if "A negative result counts as 0" in remarks:
+        values[left] = max(values[left], 0)
+    return {left: float(value) for left, value in values.items()}
 
 
 def assert_formula_is_the_model(text, model, table):

@@ -35,8 +35,9 @@ def test_the_printed_formula_is_the_model_on_every_training_row():
 
 def test_with_all_digits_it_is_the_model_far_outside_the_training_range_too():
     for model, table in models()[:N_EVOLVED:3]:
-        far = table.values[:, :6].copy()
-        far[[levels is None for levels in table.levels]] *= np.geomspace(1.1, 5, 6)
+        far, is_numeric = table.values[:, :6].copy(), [levels is None for levels in table.levels]
+        widths = np.nanmax(table.values, axis=1) - np.nanmin(table.values, axis=1)
+        far[is_numeric] += np.outer(widths[is_numeric], np.geomspace(0.5, 5, 6))
         far = replace(table, values=far)
         assert_formula_is_the_model(export(model, digits=17), model, far)
 
