@@ -82,9 +82,11 @@ def convergence(records: Sequence[Arrays]) -> tuple[Values, Values]:
 
 def columns_used(record: Arrays, member: int) -> np.ndarray:
     """The columns that one member of a run's front reads. `records.networks` explains the links."""
-    sizes = record["archive/connections"]
+    sizes = record["archive/links"]
     sources = record["links/source"][sizes[:member].sum() :][: sizes[member]]
-    inputs = sources[(sources > 0) & (sources <= len(record["inputs/column"]))] - 1
+    # The factors of a product are consecutive entries, and a link comes from the last.
+    terms = np.cumsum(~record["inputs/times"])
+    inputs = np.isin(terms, terms[sources[(sources > 0) & (sources <= len(terms))] - 1])
     columns = np.union1d(record["inputs/column"][inputs], record["inputs/anchor"][inputs])
     return columns[columns != NO_ANCHOR]
 

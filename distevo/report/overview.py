@@ -17,7 +17,11 @@ from distevo.report.statistics import ALPHA, rounded
 _PAIRS = dict.fromkeys(("wins", "ties", "losses"), COUNT) | dict.fromkeys(("p", "Holm p"), ".3g")
 _ALL_VARIANTS = "The mean for one split, of all a method's variants together."
 _COSTS = {
-    "connections": ("Connections", "Non-zero weights and biases: mean and SD.", ",.1f"),
+    "connections": (
+        "Connections",
+        "Non-zero weights and biases, knots and fitted exponents: mean and SD.",
+        ",.1f",
+    ),
     "inputs_used": ("Inputs kept", "The columns that a model reads: mean and SD.", ".1f"),
     "evaluations": ("Evaluations", _ALL_VARIANTS, COUNT),
     "cpu_seconds": ("CPU seconds", _ALL_VARIANTS, ".3g"),

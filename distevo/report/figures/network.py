@@ -11,9 +11,13 @@ from distevo.data.encoding import MISSING, NUMERIC
 from distevo.data.table import Values
 from distevo.data.target import NO_ANCHOR
 from distevo.export.description import Description
+from distevo.export.formula import derived_inputs
+from distevo.export.notation import joined_lines
 from distevo.report.figures.style import BLUE, HALF, RED, canvas, label
 
 _MOST_INPUTS = 24
+_LONGEST_INPUT, _LONGEST_OUTPUT = 36, 18
+"""The most characters on a line of a name."""
 
 
 def draw(model: Description) -> tuple[Figure, str]:
@@ -21,16 +25,23 @@ def draw(model: Description) -> tuple[Figure, str]:
     n_units, sign = len(model.hidden), -1 if len(model.classes) == 2 else 1
     to_units, to_outputs = model.hidden[:, 1:], sign * model.output[:, 1:]
     strength = np.abs(np.vstack([to_units, to_outputs[:, n_units:]])).sum(axis=0)
-    shown = np.sort(np.argsort(-strength, kind="stable")[:_MOST_INPUTS])
-    inputs, units, outputs = map(_layer, (0, 0.55, 1), (len(shown), n_units, len(to_outputs)))
-    tallest = max(0.19 * len(inputs), 0.36 * n_units, 0.22 * len(outputs))
+    n_linked = int(model.is_linked.sum())
+    shown = np.sort(np.argsort(-strength, kind="stable")[: min(n_linked, _MOST_INPUTS)])
+    derived = derived_inputs(model)
+    names = [
+        _lines(derived.get(i) or [_input_name(model, model.inputs[i])]) for i in shown.tolist()
+    ]
+    heights = np.array([0.06 + 0.13 * len(lines) for lines in names])
+    inputs = _layer(0, heights)
+    units, outputs = _layer(0.55, np.ones(n_units)), _layer(1, np.ones(len(to_outputs)))
+    tallest = max(heights.sum(), 0.36 * n_units, 0.22 * len(outputs))
     figure, axes = canvas(HALF, max(2.4, 0.3 + tallest))
     weights = np.zeros((n_units + len(outputs), n_units + len(inputs)))
     weights[:n_units, n_units:] = to_units[:, shown]
     weights[n_units:] = to_outputs[:, np.r_[:n_units, n_units + shown]]
     _link(axes, np.vstack([units, inputs]), np.vstack([units, outputs]), weights)
-    _name(axes, inputs, [_input_name(model, model.inputs[index]) for index in shown], side=-1)
-    _name(axes, outputs, _output_names(model), side=1)
+    _name(axes, inputs, ["\n".join(lines) for lines in names], side=-1)
+    _name(axes, outputs, [label(name, _LONGEST_OUTPUT) for name in _output_names(model)], side=1)
     for number, (place, kind) in enumerate(zip(units, model.kinds, strict=True), 1):
         axes.plot(*place, "o" if kind.is_bounded else "s", markersize=20, color="k", mfc="w")
         axes.annotate(f"h{number}", place, ha="center", va="center", size=8)
@@ -40,12 +51,17 @@ def draw(model: Description) -> tuple[Figure, str]:
         "Squares are product units and circles sigmoid ones. Solid blue links are positive, dashed "
         "orange ones negative, and wider ones stronger."
     )
-    partly = f" Of {len(strength):,} inputs, the strongest {len(shown)} are drawn."
-    return figure, note + partly * (len(shown) < len(strength))
+    partly = f" Of {n_linked:,} inputs, the strongest {len(shown)} are drawn."
+    return figure, note + partly * (len(shown) < n_linked)
 
 
-def _layer(x: float, n_nodes: int) -> Values:
-    return np.column_stack([np.full(n_nodes, x), (np.arange(n_nodes) + 0.5) / max(n_nodes, 1)])
+def _layer(x: float, heights: Values) -> Values:
+    middles = (heights.cumsum() - heights / 2) / heights.sum()
+    return np.column_stack([np.full(len(heights), x), middles])
+
+
+def _lines(factors: list[str]) -> list[str]:
+    return [label(line, _LONGEST_INPUT) for line in joined_lines(factors, _LONGEST_INPUT)]
 
 
 def _link(axes: Axes, sources: Values, targets: Values, weights: Values) -> None:
@@ -62,8 +78,7 @@ def _name(axes: Axes, places: Values, names: list[str], side: int) -> None:
     axes.plot(*places.T, "ko")
     beside: dict[str, Any] = {"ha": "left" if side > 0 else "right", "va": "center", "size": 8}
     for place, name in zip(places, names, strict=True):
-        shown = label(name, 18 if side > 0 else 28)
-        axes.annotate(shown, place, (6 * side, 0), textcoords="offset points", **beside)
+        axes.annotate(name, place, (6 * side, 0), textcoords="offset points", **beside)
 
 
 def _input_name(model: Description, entry: Any) -> str:
