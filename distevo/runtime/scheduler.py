@@ -74,6 +74,12 @@ class _OpenGraph:
         return dict(self.checkpoint["milestone"])
 
 
+def count_finished_tasks(checkpoint: Checkpoint) -> int:
+    """Those before a milestone have left only their timings, with a row for each slice."""
+    earlier = checkpoint.get("timings", {}).get("timings/stage", ())
+    return len(set(earlier)) + sum(name.startswith("result ") for name in checkpoint)
+
+
 class Assignment(NamedTuple):
     """A request, and what the scheduler needs back with its reply."""
 
