@@ -80,6 +80,14 @@ class Encoding(NamedTuple):
             own[index] |= own[index - 1]
         return own
 
+    @property
+    def column_sets(self) -> list[tuple[int, ...]]:
+        """The columns of each entry, in order: its own, and those of its other factors."""
+        sets: list[tuple[int, ...]] = []
+        for column, times in zip(self.column.tolist(), self.times, strict=True):
+            sets.append(tuple(sorted({column, *(sets[-1] if times else ())})))
+        return sets
+
     def with_factors(self, used: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Marks of some entries, along the last axis, spread to those that they are products of."""
         used = used.copy()
