@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Self
@@ -21,6 +21,7 @@ from distevo.data.table import Table, Values
 from distevo.errors import InputError
 from distevo.estimators.base import EvoNet
 from distevo.estimators.tables import as_frame, as_pandas, check_finite, later_table, training_table
+from distevo.explanation.terms import Terms
 from distevo.network.model import bound_notice
 from distevo.reading import ReadOptions
 from distevo.reading.target import sort_classes
@@ -59,6 +60,10 @@ def _unused_name(column: Any, usual: str, taken: Collection[str]) -> str:
 
 def _with_column(table: Table, name: str, values: Values) -> Table:
     return Table((*table.names, name), (*table.levels, None), np.vstack([table.values, values]))
+
+
+def _index_of(X: Any) -> pd.Index | None:
+    return X.index if isinstance(X, pd.DataFrame) else None
 
 
 class _Tabular(EvoNet):
@@ -100,9 +105,36 @@ class _Tabular(EvoNet):
         self._places = [place for place in places if place < self.n_features_in_]
         return self
 
+    def terms(self, X: Any, label: Any = None) -> pd.DataFrame:
+        """The value of each term of the formula: `constant`, each column's direct effect, each
+        product of columns and each unit. A row sums to its score.
+
+        The score is the prediction before any bound or exposure, or under a log link its logarithm.
+        With two classes it is the log-odds of the last of `classes_`, or of `label`. More classes
+        need a `label`, and the softmax of their scores gives their probabilities.
+        """
+        self._fitted()
+        terms, label = Terms(self.model_), self._class_name(label)
+        values = np.hstack([terms.values(table, label) for table in self._model_tables(X)])
+        return pd.DataFrame(values.T, _index_of(X), terms.names, copy=False)
+
+    def _class_name(self, label: Any) -> str | None:
+        """What the model calls the class whose score is wanted."""
+        return None if label is None else str(label)
+
     def _predictions(self, X: Any, exposure: Any = None) -> Values:
         self._fitted()
-        model, pieces, start = self.model_, [], 0
+        pieces = [*map(self.model_.evaluate, self._model_tables(X, exposure))]
+        values, met_bound = (
+            pieces[0] if len(pieces) == 1 else map(np.concatenate, zip(*pieces, strict=True))
+        )
+        if met_bound.any():
+            warnings.warn(bound_notice(met_bound), stacklevel=3)
+        return values
+
+    def _model_tables(self, X: Any, exposure: Any = None) -> Iterator[Table]:
+        """The model's columns, with any exposure, in pieces."""
+        model, start = self.model_, 0
         has_exposure = len(self._places) < len(model.columns)
         if exposure is not None and not has_exposure:
             raise InputError("the model was fitted without an exposure. Leave it out, or refit.")
@@ -111,14 +143,8 @@ class _Tabular(EvoNet):
         for table in tables:
             if exposure is not None:
                 table = _with_column(table, model.columns[-1], exposure[start:][: table.n_rows])
-            pieces.append(model.evaluate(table))
+            yield table
             start += table.n_rows
-        values, met_bound = (
-            pieces[0] if len(pieces) == 1 else map(np.concatenate, zip(*pieces, strict=True))
-        )
-        if met_bound.any():
-            warnings.warn(bound_notice(met_bound), stacklevel=3)
-        return values
 
     def _in_training_order(self, X: Any) -> Any:
         if self._labels is None or not isinstance(X, pd.DataFrame):
@@ -236,6 +262,12 @@ class EvoNetClassifier(ClassifierMixin, _Tabular):
         super()._adopt(fit)
         self._class_places = [*map([*map(str, self.classes_)].index, self.model_.classes)]
         return self
+
+    def _class_name(self, label: Any) -> str | None:
+        if label is None and len(self._class_places) == 2:
+            label = self.classes_[max(self._class_places)]
+        # The label 1 names the class 1.0 too.
+        return super()._class_name(next((c for c in self.classes_ if c == label), label))
 
     def predict_proba(self, X: Any) -> Values:
         """(rows, classes), in the order of `classes_`."""
