@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
 
-Equation = tuple[str, list[str]]
-"""A left side, and the pieces of the right side."""
-Row = tuple[str, str, str, str]
+Side = list[list[str]]
+"""An equation's right side: its parts, each in pieces between which a line may break."""
+Equation = tuple[str, Side]
+Table = Sequence[Sequence[str]]
 
 _HEADINGS = "value", "trained from", "to", "if missing"
 # Braces keep a character from starting a ligature or an option.
@@ -50,13 +51,17 @@ class Notation:
     """Plain text."""
 
     times = "*"
-    step_remark = "(a > b)"
+    indent = "    "
     width = 80
     """The most characters of a right side that stand on one line."""
 
     def name(self, text: str, quoted: bool) -> str:
         escaped = printable(text.replace("\\", "\\\\").replace('"', '\\"'))
         return f'"{escaped}"' if quoted else escaped
+
+    def inline(self, formula: str) -> str:
+        """For a sentence."""
+        return formula
 
     def symbol(self, letter: str, number: int | str) -> str:
         return f"{letter}{number}"
@@ -93,30 +98,47 @@ class Notation:
         number = self.number(divisor)
         return f"({value} / ({number}))" if self.times in number else f"({value} / {number})"
 
-    def lines(self, pieces: Sequence[str]) -> list[str]:
-        return joined_lines(pieces, self.width)
+    def switched(self, factor: str, conditions: Sequence[str]) -> str:
+        """`factor` where all the conditions hold, and else 1."""
+        exponent = f" {self.times} ".join(conditions)
+        return f"{factor}^({exponent})" if len(conditions) > 1 else f"{factor}^{exponent}"
 
-    def page(self, remark: str, equations: Sequence[Equation], ranges: Sequence[Row]) -> str:
-        lines = [f"{left} = " + "\n    ".join(self.lines(right)) for left, right in equations]
-        lines += ["", textwrap.fill(remark, self.width)]
-        table = [_HEADINGS, *ranges] if ranges else []
+    def lines(self, right: Side) -> list[str]:
+        """A side that is too long for one line gets a line for each of its parts."""
+        pieces = [piece for part in right for piece in part]
+        if len(whole := joined_lines(pieces, self.width)) == 1:
+            return whole
+        indent = self.indent * (len(right) > 1)
+        parts = (joined_lines(part, self.width) for part in right)
+        return [line for first, *rest in parts for line in (first, *(indent + r for r in rest))]
+
+    def _table(self, table: Table) -> str:
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        for value, *numbers in table:
-            cells = [value.ljust(widths[0]), *map(str.rjust, numbers, widths[1:])]
-            lines.append("  ".join(cells).rstrip())
-        return "\n".join(lines) + "\n"
+        rows = ([name.ljust(widths[0]), *map(str.rjust, rest, widths[1:])] for name, *rest in table)
+        return "\n".join("  ".join(cells).rstrip() for cells in rows)
+
+    def page(
+        self, equations: Sequence[Equation], lookups: Sequence[Table], remark: str, ranges: Table
+    ) -> str:
+        lines = [f"{left} = " + "\n    ".join(self.lines(right)) for left, right in equations]
+        notes = [textwrap.fill(remark, self.width)]
+        notes += [self._table([_HEADINGS, *ranges])] if ranges else []
+        return "\n\n".join(["\n".join(lines), *map(self._table, lookups), "\n".join(notes)]) + "\n"
 
 
 class Latex(Notation):
     """For a document that loads amsmath."""
 
     times = r"\cdot"
-    step_remark = "$(a > b)$"
+    indent = r"\qquad "
     width = 110
 
     def name(self, text: str, quoted: bool) -> str:
         escaped = latex_text(text)
         return rf"\text{{``{escaped}''}}" if quoted else rf"\text{{{escaped}}}"
+
+    def inline(self, formula: str) -> str:
+        return f"${formula}$"
 
     def symbol(self, letter: str, number: int | str) -> str:
         return f"{letter}_{{{number}}}" if number else letter
@@ -138,12 +160,22 @@ class Latex(Notation):
     def power(self, base: str, exponent: Decimal | str) -> str:
         return f"{base}^{{{super().power('', exponent)[1:].strip('()')}}}"
 
-    def page(self, remark: str, equations: Sequence[Equation], ranges: Sequence[Row]) -> str:
+    def switched(self, factor: str, conditions: Sequence[str]) -> str:
+        base = f"({factor})" if "10^{" in factor else factor
+        return f"{base}^{{{f' {self.times} '.join(conditions)}}}"
+
+    def _table(self, table: Table) -> str:
+        rows = ([cell and f"${cell}$" for cell in row] for row in table)
+        body = " \\\\\n".join(map(" & ".join, rows))
+        return f"\\begin{{tabular}}{{l{'r' * (len(table[0]) - 1)}}}\n{body}\n\\end{{tabular}}"
+
+    def page(
+        self, equations: Sequence[Equation], lookups: Sequence[Table], remark: str, ranges: Table
+    ) -> str:
         onward = " \\\\\n  &\\quad {} "
         body = [f"{left} &= {onward.join(self.lines(right))}" for left, right in equations]
-        lines = [r"\begin{align*}", " \\\\\n".join(body), r"\end{align*}", remark]
+        parts = ["\n".join([r"\begin{align*}", " \\\\\n".join(body), r"\end{align*}"])]
+        parts += [*map(self._table, lookups), remark]
         if ranges:
-            rows = [_HEADINGS, *([cell and f"${cell}$" for cell in row] for row in ranges)]
-            lines += ["", r"\begin{tabular}{lrrr}", " \\\\\n".join(map(" & ".join, rows))]
-            lines.append(r"\end{tabular}")
-        return "\n".join(lines) + "\n"
+            parts.append(self._table([[self.name(each, False) for each in _HEADINGS], *ranges]))
+        return "\n\n".join(parts) + "\n"

@@ -6,13 +6,14 @@ training row. Numbers are `Decimal`s, which know their own precision.
 """
 
 import math
+from collections import Counter
 from decimal import ROUND_HALF_EVEN, Context, Decimal
 from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from distevo.data.encoding import NUMERIC, POWER, Encoding, shaped
+from distevo.data.encoding import NUMERIC, POWER, STEP, Encoding, shaped
 from distevo.data.table import Values
 from distevo.errors import InputError
 from distevo.export.description import Description, entries_of
@@ -27,7 +28,8 @@ _N_POINTS = 9
 _FAR = 10
 """A range this many widths from zero is measured from within itself."""
 _GREATEST_CONSTANT = 200
-"""Where a constant would have to make up for more, as for `year^300`, all variables are centred."""
+"""Where a constant would have to make up for more, as for `year^300`, the variables that add most
+to it are centred."""
 _NEAR_POLE = 0.001
 """A divisor of both signs is taken to come within this share of its range's width of zero."""
 _WIDE = Context(prec=400)
@@ -46,8 +48,10 @@ class Node(NamedTuple):
     constant: Decimal
     """The factor of a product, or else the bias."""
     weights: list[Decimal]
-    """For each variable."""
+    """For each variable, or 0. In a product, that of a switch is its factor."""
     unit_weights: list[Decimal]
+    is_product: bool
+    """A sigmoid's node is a product if it reads as S / (S + c). Its constant is then c."""
 
 
 class Rounded(NamedTuple):
@@ -87,6 +91,33 @@ def grain(entry: Any, value: float) -> float:
     return min(width, value - entry.origin + entry.offset / entry.scale) if is_log else width
 
 
+def is_switch(model: Description, index: int) -> bool:
+    """Whether an input is either 0 or 1."""
+    factors = (model.inputs[each] for each in model.factors(index))
+    is_law = model.encoding.is_term[index] and model.inputs[index].log
+    return not is_law and all(each.level != NUMERIC or each.shape == STEP for each in factors)
+
+
+def _factor(weight: float, digits: int) -> Decimal:
+    """exp(weight), as exact as an exponent with as many digits, and never rounded to 1."""
+    factor = Decimal(weight).exp()
+    if abs(weight) < 10.0**-digits:
+        return 1 + significant(math.expm1(weight), 1)
+    return significant(factor, digits + (1 < factor < 10))
+
+
+def _exclusive_groups(model: Description) -> np.ndarray:
+    """A number for each input. At most one of the indicators that share a number is 1."""
+    seen: Counter[tuple[int, int]] = Counter()
+    first: dict[tuple[int, int], int] = {}
+    groups = np.arange(len(model.inputs))
+    for index in np.flatnonzero((model.encoding.level != NUMERIC) & ~model.encoding.is_term):
+        column, level = model.inputs[index][:2]
+        seen[column, level] += 1
+        groups[index] = first.setdefault((column, seen[column, level]), int(index))
+    return groups
+
+
 def _variable(entry: Any, fill: Decimal, digits: int, is_centred: bool) -> Variable:
     width, none, one = entry.high - entry.low, Decimal(0), Decimal(1)
     if entry.level != NUMERIC:
@@ -94,7 +125,8 @@ def _variable(entry: Any, fill: Decimal, digits: int, is_centred: bool) -> Varia
     if entry.log:
         shift = entry.offset / entry.scale - entry.origin
         divisor = within(entry.fill + shift, grain(entry, entry.fill), 1) if is_centred else one
-        return Variable(within(shift, grain(entry, entry.low), max(2, digits)), divisor, True, fill)
+        shift = within(shift, grain(entry, entry.low), max(2, digits))
+        return Variable(shift.normalize(_WIDE), divisor, True, fill)
     is_far = min(abs(entry.low), abs(entry.high)) > _FAR * width
     return Variable(
         within(-entry.fill, width, 1) if is_far or is_centred else none, one, False, fill
@@ -145,6 +177,8 @@ class _Folding:
         self._is_log = encoding.log & (encoding.level == NUMERIC)
         slopes = (self._inputs[-1] - self._inputs[2]) / (encoding.high - encoding.low)
         self._slopes = np.where(self._is_log, 1, slopes)
+        self._is_switch = np.array([is_switch(model, i) for i in range(len(slopes))], bool)
+        self._groups = _exclusive_groups(model)
 
         origin, self._size = (model.scale or (0.0, 1.0))[:2]
         self._output = model.output * (-1 if len(model.classes) == 2 else self._size)
@@ -170,7 +204,7 @@ class _Folding:
             _USUAL_TOLERANCE * self._size if np.isnan(model.tolerance) else model.tolerance
         )
 
-    def _variables(self, digits: int, is_centred: bool) -> tuple[list[Variable], Values]:
+    def _variables(self, digits: int, is_centred: np.ndarray) -> tuple[list[Variable], Values]:
         """The variables, and their values at the points."""
         # A column has one fill, which its logarithm may need more digits of.
         entries = sorted(self._model.inputs, key=lambda entry: entry.log and not entry.shape)
@@ -189,8 +223,8 @@ class _Folding:
         forms = [
             Variable(Decimal(0), Decimal(1), entry.log, fills.get(entry.column, Decimal(0)))
             if term
-            else _variable(entry, fills.get(entry.column, Decimal(0)), digits, is_centred)
-            for entry, term in zip(self._entries, is_term, strict=True)
+            else _variable(entry, fills.get(entry.column, Decimal(0)), digits, centred)
+            for entry, term, centred in zip(self._entries, is_term, is_centred, strict=True)
         ]
         shifts, divisors, _, rounded_fills = np.array(forms, np.float64).reshape(-1, 4).T
         values = self._values.copy()
@@ -198,12 +232,38 @@ class _Folding:
         values = (values + shifts) / divisors
         return forms, np.log(values, out=values, where=self._is_log)
 
-    def _weights(self, exact: Values, is_product: bool, digits: int) -> list[Decimal]:
-        """An exponent is rounded to a number of places, but no weight is rounded away."""
-        return [
-            (is_product and is_log and within(weight, 1, digits)) or significant(weight, digits)
-            for weight, is_log in zip(exact * self._slopes, self._is_log, strict=True)
-        ]
+    def _centred_variables(self, digits: int) -> tuple[list[Variable], Values]:
+        forms, variables = self._variables(digits, np.zeros(len(self._entries), bool))
+        weights = np.vstack([self._model.hidden[:, 1:], self._skips / self._size]) * self._slopes
+        parts = np.abs(weights * variables[0])
+        parts = parts[parts.sum(axis=1) > _GREATEST_CONSTANT]
+        if not len(parts):
+            return forms, variables
+        shares = _GREATEST_CONSTANT / np.maximum(20, np.count_nonzero(parts, axis=1))
+        return self._variables(digits, (parts > shares[:, None]).any(axis=0))
+
+    def _weights(
+        self, exact: Values, is_product: bool, digits: int
+    ) -> tuple[list[Decimal], Values]:
+        """As they are printed, and the weights that those stand for. An exponent is rounded to a
+        number of places, but no weight is rounded away."""
+        printed, meant = [Decimal(0)] * len(exact), np.zeros(len(exact))
+        for index in np.flatnonzero(exact):
+            weight = exact[index] * self._slopes[index]
+            if is_product and self._is_switch[index]:
+                printed[index] = _factor(weight, digits)
+                meant[index] = printed[index].ln()
+            else:
+                is_exponent = is_product and self._is_log[index]
+                rounded = (is_exponent and within(weight, 1, digits)) or significant(weight, digits)
+                printed[index] = meant[index] = rounded
+        return printed, meant
+
+    def _greatest_sum(self, errors: Values) -> float:
+        """Over all rows, of the inputs' errors at the points."""
+        at_low_end, rises = errors[2], np.zeros(len(self._groups))
+        np.maximum.at(rises, self._groups, errors.max(axis=0) - at_low_end)
+        return float(at_low_end.sum() + rises.sum())
 
     def _node(
         self,
@@ -215,8 +275,8 @@ class _Folding:
         digits: int,
     ) -> tuple[Node, float]:
         """A sum of inputs, or its exponential, and the most by which that sum can be wrong."""
-        weights = self._weights(exact, is_product, digits)
-        errors = _floats(weights) * variables - exact * self._inputs
+        weights, meant = self._weights(exact, is_product, digits)
+        errors = meant * variables - exact * self._inputs
         wanted = bias - errors[0].sum()
         if is_product:
             constant = significant(Decimal(wanted).exp(), digits)
@@ -227,22 +287,33 @@ class _Folding:
             is_real = abs(bias + parts.sum()) > 1e-12 * (size + np.abs(parts).sum())
             constant = (within(wanted, size, digits) or significant(wanted, 1)) * is_real
             offset = float(constant) - bias
-        ends = offset + errors.min(axis=0).sum(), offset + errors.max(axis=0).sum()
-        return Node(constant, weights, []), max(map(abs, ends))
+        ends = offset - self._greatest_sum(-errors), offset + self._greatest_sum(errors)
+        return Node(constant, weights, [], is_product), max(map(abs, ends))
+
+    def _sigmoid_node(
+        self, bias: float, exact: Values, variables: Values, digits: int
+    ) -> tuple[Node, float]:
+        """In S / (S + c), c stands against the rising powers. Without any, it is c / (c + S)."""
+        if not self._model.is_saturation(exact):
+            return self._node(bias, exact, False, 1, variables, digits)
+        sign = -1 if exact.max() > 0 else 1
+        node, error = self._node(sign * bias, sign * exact, True, 1, variables, digits)
+        return node._replace(weights=[sign * weight for weight in node.weights]), error
 
     def rounded(self, digits: int) -> tuple[Rounded, bool]:
         """The model with this many digits, and whether they are enough."""
         model = self._model
-        forms, variables = self._variables(digits, is_centred=False)
-        weights = np.vstack([model.hidden[:, 1:], self._skips / self._size]) * self._slopes
-        if np.abs(weights * variables[0]).sum(axis=1).max() > _GREATEST_CONSTANT:
-            forms, variables = self._variables(digits, is_centred=True)
+        forms, variables = self._centred_variables(digits)
         units, limits, peaks = [], {}, self._peaks * self._gains
         unit_errors = np.empty(len(peaks))
-        for unit, (bias, *_) in enumerate(model.hidden):
+        for unit, (bias, exact) in enumerate(
+            zip(model.hidden[:, 0], model.hidden[:, 1:], strict=True)
+        ):
             is_product, gain = self._is_product[unit], self._gains[unit]
-            node, error = self._node(
-                bias + math.log(gain), model.hidden[unit, 1:], is_product, 1, variables, digits
+            node, error = (
+                self._node(bias + math.log(gain), exact, True, 1, variables, digits)
+                if is_product
+                else self._sigmoid_node(bias, exact, variables, digits)
             )
             units.append(node)
             # A sigmoid's slope is at most a quarter.
@@ -255,7 +326,11 @@ class _Folding:
         for bias, skips, exact in zip(
             self._output[:, 0], self._skips, self._from_units / self._gains, strict=True
         ):
-            node, error = self._node(bias, skips, is_product, self._size, variables, digits)
+            node, error = (
+                self._sigmoid_node(bias, skips, variables, digits)
+                if len(model.classes) == 2 and not units
+                else self._node(bias, skips, is_product, self._size, variables, digits)
+            )
             outputs.append(node._replace(unit_weights=[significant(w, digits) for w in exact]))
             printed = _floats(outputs[-1].unit_weights)
             worst = max(

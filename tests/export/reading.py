@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from functools import cache
 
 import mpmath
 import numpy as np
@@ -11,7 +12,11 @@ from tests.export.models import raw_rows
 
 QUOTED = r'"(?:[^"\\]|\\.)*"'
 NAME = rf"{QUOTED}|(?<![\w.])[^\W\d]\w*(?:\[t(?:-\d+)?\])?"
-TERM = rf"\[(?P<column>{NAME})(?: = (?P<level>{QUOTED})| is missing)\]|P\({QUOTED}\)|{NAME}"
+TERM = (
+    rf"(?P<lookup>(?:effect|factor)\d*)\((?P<key>{NAME})\)"
+    rf"|\[(?P<column>{NAME})(?: = (?P<level>{QUOTED})| is missing)\]|P\({QUOTED}\)|{NAME}"
+)
+LABEL = rf"{QUOTED}|missing|anything else"
 FUNCTIONS = {
     # On paper, the odds of a class do not overflow.
     "exp": mpmath.exp,
@@ -39,7 +44,7 @@ def as_text(latex):
     """The equations of a LaTeX formula whose names need no escapes."""
     body = latex.partition("\\begin{align*}\n")[2].partition("\n\\end{align*}")[0]
     for pattern, plain in (
-        (r" \\\\\n  &\\quad \{\}", ""),
+        (r" \\\\\n  &\\quad \{\}( \\qquad)?", ""),
         (r" \\\\|&", ""),
         (r" \\cdot 10\^\{(-?\d+)\}", r"e\1"),
         (r"\\cdot", "*"),
@@ -47,7 +52,8 @@ def as_text(latex):
         (r"``|''", '"'),
         (r"(?:\\text|\\operatorname|_)\{(.*?)\}", r"\1"),
         (r"\\sqrt\{(.*?)\}", r"sqrt(\1)"),
-        (r"\^\{(\d+/\d+)\}", r"^(\1)"),
+        (r"\^\{(\d+/\d+|[^{}]* \* [^{}]*)\}", r"^(\1)"),
+        (r"\(([\d.]+e-?\d+)\)\^", r"\1^"),
         (r"\^\{(.*?)\}", r"^\1"),
         (r"\\(exp|ln|max)", r"\1"),
     ):
@@ -55,9 +61,27 @@ def as_text(latex):
     return body
 
 
+@cache
+def _lookups(*tables):
+    """For a lookup's name and its column, the number for each label."""
+    found = {}
+    for table in tables:
+        head, *lines = table.splitlines()
+        column = re.match(NAME, head)[0]
+        names = head.removeprefix(column).split()
+        numbers = []
+        for line in lines:
+            numbers = re.sub(LABEL, "", line).replace(",", "").split() or numbers
+            for name, number in zip(names, numbers, strict=True):
+                for label in re.findall(LABEL, line):
+                    assert label not in found.setdefault((name, column), {})
+                    found[name, column][label] = number
+    return found
+
+
 def by_hand(text, row):
-    """Each left side's value. A missing cell is filled in from the table below the equations."""
-    equations, _, notes = text.partition("\n\n")
+    """Each left side's value. A missing cell is filled in from the tables below the equations."""
+    equations, *tables, notes = text.split("\n\n")
     fills = dict(re.findall(rf"(?m)^({NAME})  .*?({QUOTED}|\S+)$", notes))
     least = dict(re.findall(rf"(?m)^({NAME})  +(\S+) +\S+ +\S+$", notes))
     remarks, values = " ".join(notes.split()), {}
@@ -67,6 +91,13 @@ def by_hand(text, row):
         return fills.get(name) if value is None or value != value else value
 
     def number(found):
+        if found["lookup"]:
+            numbers, value = (
+                _lookups(*tables)[found["lookup"], found["key"]],
+                row[_unquoted(found["key"])],
+            )
+            label = "missing" if value is None else json.dumps(value, ensure_ascii=False)
+            return f"({numbers.get(label, numbers['anything else'])})"
         if found["level"]:
             is_level = cell(found["column"]) == found["level"]
             return str(

@@ -55,7 +55,7 @@ def test_the_latex_says_what_the_text_says(term_models):
         levels = tuple(each and tuple("pqrs"[: len(each)]) for each in model.levels)
         classes = tuple("uvw"[: len(model.classes)])
         plain = replace(model, columns=tuple("abcdegk"), levels=levels, classes=classes)
-        equations = export(plain).partition("\n\n")[0].replace("\n    ", " ")
+        equations = re.sub(r"\n +", " ", export(plain).partition("\n\n")[0])
         assert as_text(export(plain, "latex")) == equations
 
 
