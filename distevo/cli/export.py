@@ -24,15 +24,28 @@ def export(
         int | None, typer.Option(help="In text and LaTeX. [default: enough to keep the function]")
     ] = None,
     prefix: Annotated[str, typer.Option(help="What the public names start with in C.")] = "model",
+    table: Annotated[str, typer.Option(metavar="NAME", help="The table that SQL reads.")] = "data",
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN", help="A column for SQL to pass on, such as a key. Repeatable."
+        ),
+    ] = None,
+    rows: Annotated[
+        int | None,
+        typer.Option(help="How many rows of a workbook have formulas. [default: up to 1000]"),
+    ] = None,
 ) -> None:
-    """Write a model as a formula, or as a program that needs no distevo."""
+    """Write a model as a formula, or as a program, query or workbook that needs no distevo."""
     from distevo.store.files import write_outputs
     from distevo.study.results import Study
 
     study = Study(results)
-    if output is None and format == "onnx" and sys.stdout.isatty():
-        raise InputError("ONNX is not text. Name a file with -o.")
-    content = study.export(format, run, member, digits=digits, prefix=prefix)
+    if output is None and format in ("onnx", "xlsx") and sys.stdout.isatty():
+        raise InputError(f"{format.upper()} is not text. Name a file with -o.")
+    content = study.export(
+        format, run, member, digits=digits, prefix=prefix, table=table, keep=keep or (), rows=rows
+    )
     content = content.encode() if isinstance(content, str) else content
     if output is None:
         sys.stdout.buffer.write(content)

@@ -157,7 +157,7 @@ class EvoNet(MethodSettings, BaseEstimator):
         return Text(self.export("text", digits=digits))
 
     def export(self, format: Format = "text", **options: Any) -> str | bytes:
-        """What `distevo export` writes. The `options` are `digits` and `prefix`."""
+        """What `distevo export` writes. The `options` are its flags, such as `digits`."""
         data = self._fitted().data
         return exported(self.model_, data, format, **options)
 

@@ -8,7 +8,7 @@ from distevo.errors import InputError
 if TYPE_CHECKING:
     from distevo.network.model import Model
 
-Format = Literal["text", "latex", "python", "c", "onnx"]
+Format = Literal["text", "latex", "python", "c", "onnx", "sql", "xlsx"]
 
 
 def export(
@@ -19,12 +19,16 @@ def export(
     missing: Sequence[str] | None = None,
     digits: int | None = None,
     prefix: str = "model",
+    table: str = "data",
+    keep: Sequence[str] = (),
+    rows: int | None = None,
 ) -> str | bytes:
-    """The content of a file: bytes for "onnx", and text for the other formats.
+    """The content of a file: bytes for "onnx" and "xlsx", and text for the other formats.
 
     `target` names what is predicted, and `missing` lists the data's own marks of a missing cell.
     `digits` is for "text" and "latex", which by default take the fewest that keep the function.
-    `prefix` starts the public names in "c".
+    `prefix` starts the public names in "c". "sql" reads `table`, and passes on its columns `keep`.
+    "xlsx" has formulas in `rows` rows.
     """
     from distevo.export.description import describe
 
@@ -42,6 +46,14 @@ def export(
         from distevo.export.graph import onnx_model
 
         return onnx_model(description).SerializeToString()
+    if format == "sql":
+        from distevo.export.sql import sql_query
+
+        return sql_query(description, table, [keep] if isinstance(keep, str) else keep)
+    if format == "xlsx":
+        from distevo.export.workbook import workbook
+
+        return workbook(description, rows)
     raise InputError(f"there is no format {format!r}. Choose from {', '.join(get_args(Format))}.")
 
 

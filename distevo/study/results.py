@@ -194,7 +194,7 @@ class Study:
         member: int | None = None,
         **options: Any,
     ) -> str | bytes:
-        """What `distevo export` writes. The `options` are `digits` and `prefix`."""
+        """What `distevo export` writes. The `options` are its flags, such as `digits`."""
         return exported(self.model(run, member), self.data_of(run), format, **options)
 
     def front(self, run: int | None = None) -> pd.DataFrame:
