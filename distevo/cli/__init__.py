@@ -8,6 +8,7 @@ import typer
 
 from distevo import __version__
 from distevo.cli.exits import BAD_INPUT, FAILED
+from distevo.cli.explain import explain
 from distevo.cli.export import export
 from distevo.cli.fit import fit
 from distevo.cli.forecast import forecast
@@ -29,7 +30,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _command in (fit, run, status, show, predict, forecast, export, report, inspect, submit, merge):
+_USING_MODELS = predict, explain, forecast, export
+for _command in (fit, run, status, show, *_USING_MODELS, report, inspect, submit, merge):
     app.command()(_command)
 
 

@@ -52,6 +52,9 @@ def fit(
         float, typer.Option(help="The share or number of rows to hold out; 0 for none.")
     ] = 0.25,
     test: Annotated[Path | None, typer.Option(help="A file of rows to hold out instead.")] = None,
+    folds: Annotated[
+        int | None, typer.Option(min=2, help="Hold out each of so many folds in turn instead.")
+    ] = None,
     workers: Workers = None,
 ) -> None:
     """Fit one model: score it on held-out rows, refit it on all rows, and print its formula."""
@@ -70,6 +73,7 @@ def fit(
         chosen = method_with(method or DEFAULT_METHOD, given | dict(map(_setting, settings or ())))
         with blaming("--test-size"):
             held_out = Splitting(test_size=int(test_size) if test_size % 1 == 0 else test_size)
+        held_out = Splitting(split="kfold", folds=folds) if folds else held_out
         path = data if data.startswith(NOT_FILES) else Path(data)
         design = refitting_design(path, test, options, chosen, seed, held_out)
         _log.info("%s", _task(next(iter(design.cells.values())).dataset))

@@ -20,6 +20,9 @@ def predict(
     results: Results,
     data: Annotated[Path, typer.Argument(metavar="DATA", help="The rows to predict.")],
     proba: Annotated[bool, typer.Option("--proba", help="Add each class's probability.")] = False,
+    level: Annotated[
+        float | None, typer.Option(help="Add an interval with this coverage, 0.5 to 0.99.")
+    ] = None,
     run: RunNumber = None,
     member: ModelNumber = None,
     verbatim: Verbatim = False,
@@ -27,7 +30,11 @@ def predict(
     """Write CSV with a prediction for each row of DATA, in order."""
     from distevo.study.results import Study
 
-    table = Study(results).predict(data, run, member, options)
-    if proba and table.shape[1] == 1:
+    study = Study(results)
+    if proba and not study.data_of(run)["classes"]:
         raise InputError(f"{results} holds a regression, which has no classes. Drop --proba.")
-    write_csv(table if proba else table.iloc[:, :1], verbatim)
+    if level is None:
+        table = study.predict(data, run, member, options)
+        write_csv(table if proba else table.iloc[:, :1], verbatim)
+    else:
+        write_csv(study.predict_interval(data, run, member, options, level=level), verbatim)

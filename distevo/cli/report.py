@@ -37,7 +37,7 @@ def report(
         int | None, typer.Option(help="The precision of tables and formulas.")
     ] = None,
 ) -> None:
-    """Write one page with a study's tables, significance tests and plots, and print its verdict."""
+    """Write one page on a study or on a fitted model, and print its verdict."""
     from distevo.report.document import Report
 
     document = Report(*results, outside=outside or (), method=method, digits=digits)

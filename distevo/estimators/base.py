@@ -24,6 +24,8 @@ from distevo.study.single import Fit, method_with
 from distevo.training.dataset import Dataset
 
 _SEEDS = 2**31
+_DERIVED = ("model_", "_columns", "_explained")
+"""These follow from the fit, and are made again when a pickle is loaded."""
 
 
 # A dataclass has the constructor that scikit-learn asks for: it stores arguments and checks none.
@@ -91,7 +93,7 @@ class EvoNet(MethodSettings, BaseEstimator):
         return hasattr(self, "model_")
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {name: value for name, value in super().__getstate__().items() if name != "model_"}
+        state = {key: value for key, value in super().__getstate__().items() if key not in _DERIVED}
         return state | {"_distevo_version": distevo.__version__}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -117,7 +119,9 @@ class EvoNet(MethodSettings, BaseEstimator):
             raise
 
     def _forget(self) -> None:
-        for name in [name for name in vars(self) if name.endswith("_") or name == "_fit"]:
+        for name in [
+            name for name in vars(self) if name.endswith("_") or name in ("_fit", *_DERIVED)
+        ]:
             delattr(self, name)
 
     def _seed(self) -> int:

@@ -2,10 +2,10 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -21,12 +21,16 @@ from distevo.data.table import Table, Values
 from distevo.errors import InputError
 from distevo.estimators.base import EvoNet
 from distevo.estimators.tables import as_frame, as_pandas, check_finite, later_table, training_table
+from distevo.explanation.explained import ExplainedModel
 from distevo.explanation.terms import Terms
 from distevo.network.model import bound_notice
 from distevo.reading import ReadOptions
 from distevo.reading.target import sort_classes
 from distevo.study.single import Fit
 from distevo.training.dataset import Dataset
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _ROWS_AT_ONCE = 2**13
 """Rows are turned into columns this many at a time, which stay in cache."""
@@ -62,8 +66,18 @@ def _with_column(table: Table, name: str, values: Values) -> Table:
     return Table((*table.names, name), (*table.levels, None), np.vstack([table.values, values]))
 
 
-def _index_of(X: Any) -> pd.Index | None:
-    return X.index if isinstance(X, pd.DataFrame) else None
+def _indexed_as(X: Any, table: pd.DataFrame) -> pd.DataFrame:
+    table.index = X.index if isinstance(X, pd.DataFrame) else table.index
+    return table
+
+
+class _Columns(NamedTuple):
+    """Some of the training columns."""
+
+    names: tuple[str, ...]
+    levels: tuple[tuple[str, ...] | None, ...]
+    places: list[int]
+    """In `X`, which lacks an exposure."""
 
 
 class _Tabular(EvoNet):
@@ -100,10 +114,18 @@ class _Tabular(EvoNet):
 
     def _adopt(self, fit: Fit) -> Self:
         super()._adopt(fit)
-        places = [*map(fit.data["columns"].index, self.model_.columns)]
-        # An exposure is the last column of the model, and no column of X.
-        self._places = [place for place in places if place < self.n_features_in_]
+        self._explained = ExplainedModel(fit.tables, self.member_, fit.data)
+        self._columns = self._locate(self.model_.columns)
         return self
+
+    def _locate(self, names: Sequence[str]) -> _Columns:
+        data = self._fit.data
+        places = [*map({name: at for at, name in enumerate(data["columns"])}.__getitem__, names)]
+        levels = tuple(
+            None if (each := data["levels"][at]) is None else tuple(each) for at in places
+        )
+        # An exposure is the last column of the model, and no column of X.
+        return _Columns(tuple(names), levels, [at for at in places if at < self.n_features_in_])
 
     def terms(self, X: Any, label: Any = None) -> pd.DataFrame:
         """The value of each term of the formula: `constant`, each column's direct effect, each
@@ -114,9 +136,38 @@ class _Tabular(EvoNet):
         need a `label`, and the softmax of their scores gives their probabilities.
         """
         self._fitted()
-        terms, label = Terms(self.model_), self._class_name(label)
-        values = np.hstack([terms.values(table, label) for table in self._model_tables(X)])
-        return pd.DataFrame(values.T, _index_of(X), terms.names, copy=False)
+        terms = Terms(self.model_)
+        values = terms.values(self._table(X, self._columns), self._class_name(label))
+        return _indexed_as(X, pd.DataFrame(values.T, columns=terms.names, copy=False))
+
+    def explain(self, X: Any, label: Any = None, *, background: Any = None) -> pd.DataFrame:
+        """`base`, the mean score, and what each column adds to it: its Shapley value. A row sums to
+        its score, as in `terms`. Rows are compared with those of training, or with `background`."""
+        self._fitted()
+        others = None if background is None else self._table(background, self._columns)
+        table = self._explained.reasons(
+            self._table(X, self._columns), self._class_name(label), others
+        )
+        if self._labels is not None and "base" not in self._labels:
+            table.columns = ["base", *self._labels]
+        return _indexed_as(X, table)
+
+    @property
+    def feature_importances_(self) -> Values:
+        """Each column's mean absolute Shapley value in training, as a share of them all."""
+        self._fitted()
+        if not self._explained.has_background:
+            raise AttributeError("this model was fitted before distevo 0.2. Refit it.")
+        return self._explained.importances.copy()
+
+    def plot_effects(self, columns: Sequence[str] | None = None, label: Any = None) -> "Figure":
+        """How the score changes with each of `columns`, by default the 12 most important. A band
+        shows how that differs between rows, where a column interacts with others."""
+        from distevo.report.figures.effects import effects  # Matplotlib is slow to load.
+
+        target = self._fitted().data["target"]
+        names = [columns] if isinstance(columns, str) else None if columns is None else [*columns]
+        return effects(self._explained, target, names, self._class_name(label))
 
     def _class_name(self, label: Any) -> str | None:
         """What the model calls the class whose score is wanted."""
@@ -124,25 +175,30 @@ class _Tabular(EvoNet):
 
     def _predictions(self, X: Any, exposure: Any = None) -> Values:
         self._fitted()
-        pieces = [*map(self.model_.evaluate, self._model_tables(X, exposure))]
+        return self._evaluate(self._tables_with_exposure(X, self._columns, exposure))
+
+    def _evaluate(self, tables: Iterable[Table]) -> Values:
+        pieces = [*map(self.model_.evaluate, tables)]
         values, met_bound = (
             pieces[0] if len(pieces) == 1 else map(np.concatenate, zip(*pieces, strict=True))
         )
         if met_bound.any():
-            warnings.warn(bound_notice(met_bound), stacklevel=3)
+            warnings.warn(bound_notice(met_bound), stacklevel=4)
         return values
 
-    def _model_tables(self, X: Any, exposure: Any = None) -> Iterator[Table]:
-        """The model's columns, with any exposure, in pieces."""
-        model, start = self.model_, 0
-        has_exposure = len(self._places) < len(model.columns)
+    def _table(self, X: Any, columns: _Columns, exposure: Any = None) -> Table:
+        pieces = [table.values for table in self._tables_with_exposure(X, columns, exposure)]
+        return Table(columns.names, columns.levels, np.hstack(pieces))
+
+    def _tables_with_exposure(self, X: Any, columns: _Columns, exposure: Any) -> Iterator[Table]:
+        has_exposure, start = len(columns.places) < len(columns.names), 0
         if exposure is not None and not has_exposure:
             raise InputError("the model was fitted without an exposure. Leave it out, or refit.")
-        n_rows, tables = self._tables(self._in_training_order(as_pandas(X)))
+        n_rows, tables = self._tables(self._in_training_order(as_pandas(X)), columns)
         exposure = _per_row(exposure, n_rows, "exposure") if has_exposure else None
         for table in tables:
             if exposure is not None:
-                table = _with_column(table, model.columns[-1], exposure[start:][: table.n_rows])
+                table = _with_column(table, columns.names[-1], exposure[start:][: table.n_rows])
             yield table
             start += table.n_rows
 
@@ -153,22 +209,22 @@ class _Tabular(EvoNet):
         is_permutation = labels != self._labels and Counter(labels) == Counter(self._labels)
         return X[self._labels] if is_permutation else X
 
-    def _tables(self, X: Any) -> tuple[int, Iterable[Table]]:
-        """The number of rows, and the model's columns of them, in pieces."""
-        count = len(self._places)
-        names, levels = self.model_.columns[:count], self.model_.levels[:count]
-        if (cells := self._plain_numbers(X)) is not None:
+    def _tables(self, X: Any, columns: _Columns) -> tuple[int, Iterable[Table]]:
+        """The number of rows, and those columns of them, in pieces."""
+        count = len(places := columns.places)
+        names, levels = columns.names[:count], columns.levels[:count]
+        if not any(levels) and (cells := self._plain_numbers(X)) is not None:
             starts = range(0, max(1, len(cells)), _ROWS_AT_ONCE)
-            pieces = (cells[start : start + _ROWS_AT_ONCE].T[self._places] for start in starts)
+            pieces = (cells[start : start + _ROWS_AT_ONCE].T[places] for start in starts)
             return len(cells), (
                 Table(names, levels, np.ascontiguousarray(p, np.float64)) for p in pieces
             )
         if sparse.issparse(X):
             # Only the columns that the model reads are made dense.
             X = validate_data(self, X, reset=False, accept_sparse="csc", ensure_all_finite=False)
-            frame, places = pd.DataFrame(X[:, self._places].toarray()), list(range(count))
+            frame, places = pd.DataFrame(X[:, places].toarray()), list(range(count))
         else:
-            frame, places = as_frame(X), self._places
+            frame = as_frame(X)
             validate_data(
                 self, X if frame is X else frame.to_numpy(), reset=False, skip_check_array=True
             )
@@ -177,8 +233,6 @@ class _Tabular(EvoNet):
     def _plain_numbers(self, X: Any) -> NDArray[Any] | None:
         """`X` as an array, if it is plainly numbers in the training layout and needs no checks."""
         names = getattr(self, "feature_names_in_", None)
-        if any(self.model_.levels):
-            return None
         if names is not None:
             if not isinstance(X, pd.DataFrame) or X.columns.tolist() != names.tolist():
                 return None
@@ -324,3 +378,11 @@ class EvoNetRegressor(RegressorMixin, _Tabular):
     def predict(self, X: Any, exposure: Any = None) -> Values:
         """A number for each row. Without its `exposure`, a model that has one predicts the rate."""
         return self._predictions(X, exposure)
+
+    def predict_interval(self, X: Any, level: float = 0.9, exposure: Any = None) -> pd.DataFrame:
+        """Each row's `prediction`, and the `lower` and `upper` ends of an interval that holds its
+        target with the chance `level`, from 0.5 to 0.99."""
+        self._fitted()
+        table = self._table(X, self._locate(self._explained.interval_columns), exposure)
+        predictions = self._evaluate([table.select(self.model_.columns)])
+        return _indexed_as(X, self._explained.intervals(table, predictions, level))

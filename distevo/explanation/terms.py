@@ -17,16 +17,15 @@ from distevo.data.table import Rows, Table, Values
 from distevo.data.target import NO_ANCHOR
 from distevo.errors import InputError
 from distevo.network.model import Model, tile_rows
-from distevo.network.networks import Floats
 from distevo.network.units import OFF, activation
 
 _CELLS_AT_ONCE = 2**17
 
 
-def inputs_of(encoding: Encoding, table: Table, rows: Rows | None = None) -> Floats:
+def inputs_of(encoding: Encoding, table: Table, rows: Rows | None = None) -> Values:
     """The network's inputs, (inputs, rows)."""
     rows = np.arange(table.n_rows) if rows is None else rows
-    tiles = tile_rows(encoding, table, rows, np.float64)
+    tiles = np.asarray(tile_rows(encoding, table, rows, np.float64), np.float64)
     n_tiles, n_inputs, width = tiles.shape
     return tiles.transpose(1, 0, 2).reshape(n_inputs, n_tiles * width)[:, : len(rows)]
 

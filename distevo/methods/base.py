@@ -58,7 +58,7 @@ class Run(NamedTuple):
     variant: int
 
     def key(self, stage: str) -> int:
-        _, seed, repeat, fold = self.split
+        seed, repeat, fold = self.split.seed, self.split.repeat, self.split.fold
         identity = json.dumps([seed, repeat, fold, self.method, self.variant, stage])
         return int.from_bytes(hashlib.sha256(identity.encode()).digest()[:8])
 

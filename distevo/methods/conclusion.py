@@ -8,12 +8,15 @@ import numpy as np
 from distevo.data.table import Values
 from distevo.errors import InputError
 from distevo.evolution.archive import non_dominated
+from distevo.explanation.background import with_background
+from distevo.explanation.intervals import HeldOut, with_intervals
+from distevo.methods.review import with_review
 from distevo.network.forward import bounded_forward
 from distevo.network.loss import WORST_LOSS, Scores, score_outputs
 from distevo.network.model import Model, count_parameters
 from distevo.network.networks import Networks
 from distevo.network.units import OFF, UNITS
-from distevo.records.networks import count_columns_read, links_of, model_of
+from distevo.records.networks import count_columns_read, inputs_read, links_of, model_of
 from distevo.records.tables import Classes, Front, Record, Selected, Summary, Units, Validation
 from distevo.training.dataset import Trial
 from distevo.training.metrics import with_test_results
@@ -122,9 +125,28 @@ def assess_pick(
     return dataset.assess(record, Trial(model, part.train.rows), held_out)
 
 
+def make_explainable(
+    part: Partition, record: Record, held_out: HeldOut | None = None, has_background: bool = True
+) -> Record:
+    """Add what explanations, intervals and the report on one model need of the data. `held_out`
+    predictions are by default the pick's, on the validation rows. A series has its own ways."""
+    dataset, model = part.dataset, model_in(part, record, record.runs.model)
+    if dataset.is_ordered:
+        return record
+    if has_background:
+        record = with_background(record, part.train, inputs_read(record))
+    if model.target is not None:
+        if held_out is None and len(rows := part.validation.rows):
+            held_out = rows, model.predict(dataset.features, rows)
+        record = with_intervals(record, model, dataset, part.train.rows, held_out)
+    return with_review(record, part, model) if part.split.is_reviewed and len(part.test) else record
+
+
 def conclude(part: Partition, archive: Networks, complexity: Values | None = None) -> Record:
     """The record of a search. The pick has the least validation loss (paper F's point p), or
     without validation rows the least training loss."""
     record = describe_front(part, archive, complexity)
     losses = record.archive.validation_loss if len(part.validation) else record.archive.train_loss
-    return assess_pick(part, record, int(losses.argmin()))
+    record = assess_pick(part, record, int(losses.argmin()))
+    # A study may test millions of these short runs, whose models are seldom used.
+    return make_explainable(part, record, has_background=len(part.test) == 0)

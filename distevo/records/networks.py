@@ -40,6 +40,12 @@ def count_columns_read(networks: Networks, encoding: Encoding) -> NDArray[np.int
     return reads[:, :NO_ANCHOR].sum(axis=1)
 
 
+def inputs_read(record: Record) -> NDArray[np.bool_]:
+    """Which inputs any member of the front has a link from."""
+    assert record.inputs is not None
+    return np.isin(np.arange(1, 1 + len(record.inputs.column)), record.links.source)
+
+
 def _rows_of(member: int, counts: NDArray[np.integer]) -> slice:
     start = counts[:member].sum()
     return slice(start, start + counts[member])

@@ -45,6 +45,11 @@ ADDED_IN_FORMAT_2: dict[str, Any] = {
 """With these values in every row, a model of format 1 predicts what it always did. Text
 names another column, which is repeated."""
 
+TABLES_ADDED_IN_FORMAT_2 = frozenset(
+    ["background", "means", "noise", "errors", "baselines", "coverage", "reliance"]
+)
+"""In format 1 they have no rows."""
+
 
 def first_column(name: str) -> str:
     """The first column of the table that has the column `name`. Every format has that one."""

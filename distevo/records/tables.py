@@ -128,6 +128,60 @@ class Probabilities(NamedTuple):
     value: Reals = _NO_ROWS
 
 
+class SyntheticRows(NamedTuple):
+    """Made-up rows that are distributed like the training rows, column after column."""
+
+    column: Int32s = _NO_ROWS
+    value: Reals = _NO_ROWS
+
+
+class InputMeans(NamedTuple):
+    input: Int32s = _NO_ROWS
+    value: Reals = _NO_ROWS
+
+
+class Noise(NamedTuple):
+    """The logarithm of a regression's scale of error is a sum of `weight` times an input that is
+    clipped to [low, high]. The input `ABSENT` is the prediction, on the scale of the link."""
+
+    input: Int32s = _NO_ROWS
+    low: Reals = _NO_ROWS
+    high: Reals = _NO_ROWS
+    weight: Reals = _NO_ROWS
+
+
+class ErrorQuantiles(NamedTuple):
+    """For some predictions, and for each of those the levels: an interval's ends, as errors in
+    units of the `Noise`."""
+
+    prediction: Reals = _NO_ROWS
+    lower: Reals = _NO_ROWS
+    upper: Reals = _NO_ROWS
+    model: Int32s = _NO_ROWS
+    """The member of the front whose errors they are."""
+
+
+class BaselineScores(NamedTuple):
+    model: Texts = _NO_ROWS
+    score: Texts = _NO_ROWS
+    """The name of a column of `runs`."""
+    value: Reals = _NO_ROWS
+
+
+class Coverage(NamedTuple):
+    """For each level of prediction interval and each fifth of the test rows by prediction."""
+
+    share: Reals = _NO_ROWS
+    width: Reals = _NO_ROWS
+
+
+class Reliance(NamedTuple):
+    """For each column, fold by fold: the share by which shuffling it raises the held-out loss."""
+
+    column: Int32s = _NO_ROWS
+    rise: Reals = _NO_ROWS
+
+
 class Intervals(NamedTuple):
     level: Reals = _NO_ROWS
     width: Reals = _NO_ROWS
@@ -178,6 +232,13 @@ class Record(NamedTuple):
     validation: Validation = Validation()
     test: Tested = Tested()
     probabilities: Probabilities = Probabilities()
+    background: SyntheticRows = SyntheticRows()
+    means: InputMeans = InputMeans()
+    noise: Noise = Noise()
+    errors: ErrorQuantiles = ErrorQuantiles()
+    baselines: BaselineScores = BaselineScores()
+    coverage: Coverage = Coverage()
+    reliance: Reliance = Reliance()
     intervals: Intervals = Intervals()
     corridor: ForecastBounds | None = None
     horizons: Horizons | None = None

@@ -10,7 +10,7 @@ import pandas as pd
 from distevo.data.table import Values
 from distevo.records.tables import ABSENT
 from distevo.report import statistics
-from distevo.report.datasets import BASELINES, UNPAIRED, DatasetInfo, Metric
+from distevo.report.datasets import BASELINES, UNPAIRED, DatasetInfo, Metric, majority_beside_rare
 from distevo.report.pooling import PooledResults
 from distevo.report.statistics import ALPHA, FEWEST_DATA_SETS, FEWEST_SPLITS, rounded
 
@@ -49,7 +49,14 @@ class Within:
         self.baselines = scores[list(BASELINES)].mean().dropna().rename(BASELINES)
         """For a series, the test RMSE of simple forecasts."""
         own = scores[scores["run"] != ABSENT].drop_duplicates(["repeat", "fold"])
-        tests = [pooled.test_rows(score) for _, score in own.head(FEWEST_SPLITS).iterrows()]
+        labels = [pooled.test_labels(score) for _, score in own.head(FEWEST_SPLITS).iterrows()]
+        tests = [set(each.index) for each in labels]
+        classes = dataset.data["classes"]
+        self.majority = (
+            majority_beside_rare(pd.concat(labels), classes) if classes and labels else None
+        )
+        """Among the test rows of the first few splits."""
+        self._scores = scores
         self._is_resampled = any(rows != tests[0] for rows in tests)
         self._test_share = np.mean([len(rows) for rows in tests] or [0]) / dataset.data["rows"]
         if dataset.n_folds > 1:
@@ -63,6 +70,13 @@ class Within:
         if not self._is_resampled:
             return "every repeat has the same test rows, so the repeats are no sample of the data"
         return None
+
+    @property
+    def class_scores(self) -> pd.DataFrame:
+        """Each method's means of scores that give a rare class its due, on the shared splits."""
+        splits = pd.MultiIndex.from_frame(self._scores[["repeat", "fold"]])
+        shared = self._scores[splits.isin(self.splits.index)]
+        return shared.groupby("method")[["test_balanced_accuracy", "test_auc"]].mean()
 
     @cached_property
     def pairs(self) -> pd.DataFrame:

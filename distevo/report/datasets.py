@@ -1,9 +1,11 @@
 """A data set with its splits, and how results on it are scored."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 KEYS = ("dataset", "method", "repeat", "fold")
 UNPAIRED = -1
@@ -13,6 +15,22 @@ BASELINES = {
     "seasonal_naive_rmse": "seasonal naive",
     "autoregression_rmse": "linear autoregression",
 }
+_RARE = 0.4
+"""A class is rare if it has less than this part of an even share of the rows."""
+
+
+class Majority(NamedTuple):
+    """The commonest class, whose share is the accuracy of always answering it."""
+
+    label: str
+    share: float
+
+
+def majority_beside_rare(labels: pd.Series, classes: Sequence[str]) -> Majority | None:
+    """None unless one of the `classes` is rare among the `labels`."""
+    shares = labels.value_counts(normalize=True).reindex(classes, fill_value=0)
+    is_uneven = shares.min() * len(classes) < _RARE
+    return Majority(shares.idxmax(), shares.max()) if is_uneven and len(labels) else None
 
 
 class Metric(NamedTuple):

@@ -23,7 +23,8 @@ from distevo.report.comparison import Across, Within
 from distevo.report.datasets import ACCURACY, RMSE
 from distevo.report.detail import detail
 from distevo.report.elements import Chart, Element, Formula, Section, Table
-from distevo.report.figures.style import STYLE, rendered, styles_of
+from distevo.report.figures.style import STYLE, Styles, rendered, styles_of
+from distevo.report.one_model import OneModel, has_one_model
 from distevo.report.pooling import PooledResults
 from distevo.report.timeline import timelines
 from distevo.report.verdict import Verdict, counted, verdict_across, verdict_within
@@ -60,6 +61,8 @@ class Report:
             )
         if digits is not None and not 1 <= digits <= _MOST_DIGITS:
             raise InputError(f"`digits` is {digits}. Give from 1 to {_MOST_DIGITS}.")
+        is_one = len(pooled.paths) == 1 and has_one_model(pooled.studies[0])
+        self._model = OneModel(pooled.studies[0]) if is_one else None
         tested = self.scores.dropna()["dataset"].unique()
         self._within = {name: Within(pooled, pooled.datasets[name]) for name in tested}
         self._across = [
@@ -70,7 +73,10 @@ class Report:
 
     @property
     def verdicts(self) -> list[Verdict]:
-        """One for the classifications, and one for the regressions and forecasts."""
+        """One for the classifications, and one for the regressions and forecasts. The output of
+        `distevo fit` has one about its model."""
+        if self._model is not None:
+            return [self._model.verdict]
         untested = Verdict("There are no test scores.", ["No finished run held any rows out."])
         return list(map(verdict_across, self._across)) or [untested]
 
@@ -101,14 +107,26 @@ class Report:
         with matplotlib.rc_context(STYLE):
             sections = [overview.scores_section(pooled, each, styles) for each in self._across]
             sections += [overview.costs(pooled), timelines(pooled, styles)]
-            for name in pooled.by_dataset:
-                elements = detail(pooled, pooled.datasets[name], styles, self._method, self._digits)
-                verdict = [str(verdict_within(self._within[name]))] if name in self._within else []
-                sections.append(Section(name, list(elements), verdict))
+            details = {name: self._detail(name, styles) for name in pooled.by_dataset}
+            if self._model is None:
+                sections += details.values()
+            else:
+                own = details.pop(self._model.dataset)
+                own.title = "Its network and front"
+                own.elements = [each for each in own.elements if not isinstance(each, Formula)]
+                for other in details.values():
+                    other.title, other.paragraphs = "A held-out model", []
+                sections = [*self._model.sections(self._digits), own, *details.values(), *sections]
         taken: set[tuple[bool, str]] = set()
         for section in sections:
             section.elements = [_with_file_name(element, taken) for element in section.elements]
         return [section for section in sections if section.elements or section.paragraphs]
+
+    def _detail(self, name: str, styles: Styles) -> Section:
+        pooled = self._pooled
+        elements = detail(pooled, pooled.datasets[name], styles, self._method, self._digits)
+        verdict = [str(verdict_within(self._within[name]))] if name in self._within else []
+        return Section(name, list(elements), verdict)
 
     def html(self) -> str:
         """One page that needs nothing else."""

@@ -109,7 +109,7 @@ def _within(comparison: Across, key: str) -> Iterator[Table]:
 def _baselines(scores: pd.DataFrame) -> Iterator[Table]:
     forecasts = scores.dropna(subset="persistence_rmse")
     if len(forecasts):
-        names = {"score": "network", **BASELINES, "coverage": "coverage (%)"}
+        names = {"score": "RMSE", **BASELINES, "coverage": "coverage (%)"}
         means = forecasts.groupby(["dataset", "method"], sort=False)[list(names)].mean()
         frame = means.assign(coverage=100 * means["coverage"]).rename(columns=names)
         note = "Test RMSE one step ahead, and how often the 90% interval held the value."

@@ -13,9 +13,9 @@ from distevo.records.tables import ABSENT
 from distevo.report.datasets import ACCURACY, KEYS, RMSE, UNPAIRED, DatasetInfo
 from distevo.study.results import Study
 
-_MEASURES = """test_accuracy test_rmse train_loss validation_loss connections inputs_used
-evaluations cpu_seconds persistence_rmse seasonal_naive_rmse autoregression_rmse
-coverage""".split()  # noqa: SIM905
+_MEASURES = """test_accuracy test_balanced_accuracy test_auc test_rmse train_loss
+validation_loss connections inputs_used evaluations cpu_seconds persistence_rmse seasonal_naive_rmse
+autoregression_rmse coverage""".split()  # noqa: SIM905
 _RECORDED = """history/generation history/evaluations history/best_loss archive/links
 links/source inputs/column inputs/anchor inputs/times""".split()  # noqa: SIM905
 
@@ -93,8 +93,9 @@ class PooledResults:
             records.update(zip(rows.index, read, strict=True))
         return records
 
-    def test_rows(self, score: pd.Series) -> set[int]:
-        return set(self.studies[score["source"]].predictions(score["run"]).index)
+    def test_labels(self, score: pd.Series) -> pd.Series:
+        """By row."""
+        return self.studies[score["source"]].predictions(score["run"])["label"]
 
 
 def _distinct(paths: Sequence[Path]) -> list[Path]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from distevo.data.spelling import listing
 from distevo.report.comparison import Across, Within
-from distevo.report.datasets import ACCURACY, Metric
+from distevo.report.datasets import ACCURACY, Majority, Metric
 from distevo.report.elements import number
 from distevo.report.statistics import ALPHA, FEWEST_DATA_SETS, least_wilcoxon, ranks, rounded
 
@@ -27,7 +27,7 @@ def counted(n: int, thing: str) -> str:
     return f"{n:,} {thing}{'' if n == 1 else 's'}"
 
 
-def _joined(names: Sequence[str]) -> str:
+def joined(names: Sequence[str]) -> str:
     return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
 
 
@@ -59,8 +59,30 @@ def _leaders(ordered: pd.Series) -> list[str]:
     return list(ordered.index[rounded(ordered) == rounded(ordered)[0]])
 
 
+def rare_class_warning(majority: Majority) -> str:
+    return (
+        f"Accuracy hides a rare class here: always answering {majority.label!r} gives "
+        f"{majority.share:.1%}."
+    )
+
+
+def _best_for_rare_classes(scores: pd.DataFrame) -> Iterator[str]:
+    for name, title, form in (
+        ("test_balanced_accuracy", "balanced accuracy", ".1%"),
+        ("test_auc", "AUC", ".3f"),
+    ):
+        if len(known := scores[name].dropna()):
+            best = f"The best {title} is that of {known.idxmax()},"
+            yield f"{best if len(scores) > 1 else f'Its {title} is'} {known.max():{form}}."
+
+
 def verdict_within(comparison: Within) -> Verdict:
     headline, reasons = _compare_methods(comparison)
+    if comparison.majority:
+        reasons += [
+            rare_class_warning(comparison.majority),
+            *_best_for_rare_classes(comparison.class_scores),
+        ]
     if len(comparison.baselines) and len(comparison.means):
         metric, baseline = comparison.metric, comparison.baselines.idxmin()
         lead = metric.comparable(comparison.means.iloc[0]) - metric.comparable(
@@ -93,7 +115,7 @@ def _compare_methods(comparison: Within) -> Verdict:
         outcome = "significant" if p < ALPHA else "not significant"
         reason = f"It {_tally(pair)} of them (corrected resampled t-test, Holm {_p(p)})."
     if len(leaders := _leaders(comparable)) > 1:
-        return Verdict(f"{_joined(leaders)} tied for best on {name}.", [*reasons, reason])
+        return Verdict(f"{joined(leaders)} tied for best on {name}.", [*reasons, reason])
     return Verdict(f"{best} did best on {name}; the difference is {outcome}.", [*reasons, reason])
 
 
@@ -107,6 +129,13 @@ def verdict_across(comparison: Across) -> Verdict:
         headline, reasons = verdict_within(comparison.comparisons[comparison.means.index[0]])
         return Verdict(headline, reasons + remarks)
     best, scores = mean_ranks.index[0], comparison.comparable
+    compared = (comparison.comparisons[name] for name in comparison.means.index)
+    if rare := {each.dataset.name: each for each in compared if each.majority}:
+        means = pd.concat(each.class_scores for each in rare.values()).groupby("method").mean()
+        remarks += [
+            f"Accuracy hides a rare class in {listing(rare)}. The next figures are means there.",
+            *_best_for_rare_classes(means),
+        ]
     if len(mean_ranks) == 1:
         low, high = (_score(metric, score) for score in comparison.means[best].agg(["min", "max"]))
         headline = f"{best} has a test {metric.name} from {low} to {high} on {n:,} data sets."
@@ -128,7 +157,7 @@ def verdict_across(comparison: Across) -> Verdict:
 def _headline(comparison: Across) -> str:
     (best, second), sets = comparison.ranks.index[:2], f"across {len(comparison.means):,} data sets"
     if len(leaders := _leaders(comparison.ranks)) > 1:
-        return f"On average {sets}, {_joined(leaders)} share the first rank."
+        return f"On average {sets}, {joined(leaders)} share the first rank."
     start = f"{best} has the best mean rank {sets}"
     if comparison.why_untested or not comparison.differ(best, second):
         outcome = "untested" if comparison.why_untested else "not significant"
@@ -160,6 +189,6 @@ def _significance(comparison: Across) -> Iterator[str]:
     if comparison.p >= ALPHA and (pairs["Holm p"] < ALPHA).any():
         yield "As that is not significant, no pair is taken to differ."
     differing = [other for other in others if comparison.differ(best, other)]
-    yield f"At the {ALPHA:.0%} level, {best} differs from {_joined(differing or ['none'])}."
+    yield f"At the {ALPHA:.0%} level, {best} differs from {joined(differing or ['none'])}."
     if len(pairs) * least_wilcoxon(untied.max()) >= ALPHA:
         yield "The untied data sets are too few for any of so many pairs to differ significantly."

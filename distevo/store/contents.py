@@ -9,6 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from distevo.data.encoding import MISSING
 from distevo.data.target import NO_ANCHOR
+from distevo.explanation.background import N_ROWS
+from distevo.explanation.intervals import LEVELS
 from distevo.forecasting.series import Series
 from distevo.network.units import UNITS
 from distevo.reading import ReadOptions
@@ -139,6 +141,11 @@ class _Runs:
         self._check_index("classes/label", 0, self._n_classes)
         self._check_index("selected/column", 0, self._n_columns)
         self._check_index("target/anchor", NO_ANCHOR, self._n_columns)
+        self._check_index("background/column", 0, self._n_columns)
+        self._check_index("reliance/column", 0, self._n_columns)
+        self._check_index("means/input", 0, self._n_rows["inputs"])
+        self._check_index("noise/input", ABSENT, self._n_rows["inputs"])
+        self._check_index("errors/model", 0, self._n_rows["archive"])
         n_classes = np.repeat(self._n_classes, self._n_rows["test"])
         for name in ("test/label", "test/predicted"):
             _require_within(name, self._read(name)[n_classes > 0], 0, n_classes[n_classes > 0])
@@ -162,6 +169,9 @@ class _Runs:
             "inputs": ~has_networks | (n_rows["inputs"] > 0),
             "classes": ~has_networks | is_regression | (n_rows["classes"] > 0),
             "target": ~has_networks | (n_rows["target"] == is_regression),
+            "background": n_rows["background"] % N_ROWS == 0,
+            "errors": n_rows["errors"] % len(LEVELS) == 0,
+            "coverage": n_rows["coverage"] % len(LEVELS) == 0,
             "corridor": ~has_networks | (n_rows["corridor"] == is_series),
         }
         for table, is_right in fits.items():

@@ -16,7 +16,14 @@ from numpy.typing import NDArray
 
 from distevo.arrays import Arrays
 from distevo.errors import DamagedFile, InputError
-from distevo.records.schema import ADDED_IN_FORMAT_2, COLUMNS, RUNS, TABLES, first_column
+from distevo.records.schema import (
+    ADDED_IN_FORMAT_2,
+    COLUMNS,
+    RUNS,
+    TABLES,
+    TABLES_ADDED_IN_FORMAT_2,
+    first_column,
+)
 from distevo.records.tables import ABSENT
 from distevo.store.columns import Column, checksum_of, store_checksum, write_column
 from distevo.store.layout import Malformed, check_layout, require
@@ -117,6 +124,11 @@ def write_records(file: h5py.File, records: Sequence[Arrays]) -> None:
 
 def read_column(file: h5py.File, name: str) -> Any:
     """The column `table/column`, to be sliced. One that an older format lacks is made up."""
+    table, _, column = name.partition("/")
+    if table in TABLES_ADDED_IN_FORMAT_2 and file.attrs.get("format_version") == 1:
+        if column == "offsets":
+            return np.zeros(1 + len(file["runs/repeat"]), np.int64)
+        return np.zeros(0, TABLES[table][column])
     if name in ADDED_IN_FORMAT_2 and file.attrs.get("format_version") == 1:
         if isinstance(value := ADDED_IN_FORMAT_2[name], str):
             return Column(file, value)
@@ -127,7 +139,7 @@ def read_column(file: h5py.File, name: str) -> Any:
 def read_record(file: h5py.File, row: int, tables: Sequence[str]) -> Arrays:
     record: Arrays = {}
     for table in tables:
-        start, end = file[f"{table}/offsets"][row : row + 2]
+        start, end = read_column(file, f"{table}/offsets")[row : row + 2]
         for name in (f"{table}/{column}" for column in TABLES[table]):
             record[name] = np.array(read_column(file, name)[start:end])
     return record

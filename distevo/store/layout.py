@@ -6,7 +6,7 @@ from typing import Any
 import h5py
 from h5py import h5d
 
-from distevo.records.schema import ADDED_IN_FORMAT_2, RUNS, TABLES
+from distevo.records.schema import ADDED_IN_FORMAT_2, RUNS, TABLES, TABLES_ADDED_IN_FORMAT_2
 from distevo.store.columns import checksum_of, read_rows, stored_checksum
 
 FRONTS = {"run": "int32", "member": "int32", "train_loss": "float64", "complexity": "float64"}
@@ -97,6 +97,8 @@ def check_layout(file: h5py.File, version: int) -> None:
     _check_values(file, header, "header", version)
     n_runs = _check_table(file, "runs", RUNS, version)
     for table, columns in TABLES.items():
+        if table in TABLES_ADDED_IN_FORMAT_2 and version == 1:
+            continue
         is_whole = _check_table(file, table, columns, version) == n_runs
         require(is_whole, f"`{table}/offsets` does not fit the number of runs")
     if "fronts" in file:

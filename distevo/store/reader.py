@@ -123,7 +123,7 @@ class Reader:
         for number, name in product(np.unique(files), names):
             file, own = self.files[number], np.flatnonzero(files == number)
             values = _decoded(read_column(file, name)[:])
-            offsets = file[name.partition("/")[0]]["offsets"][:]
+            offsets = read_column(file, name.partition("/")[0] + "/offsets")[:]
             for place, start, end in zip(
                 own, offsets[rows[own]], offsets[rows[own] + 1], strict=True
             ):

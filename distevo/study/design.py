@@ -60,6 +60,7 @@ class Cell:
     splitting: Splitting
     seed: int
     repeats: int
+    is_reviewed: bool
 
     def __post_init__(self) -> None:
         self.is_wanted = np.ones((self.repeats, self.splitting.n_folds), bool)
@@ -90,7 +91,7 @@ class Cell:
     def graphs(self) -> Iterator[Graph]:
         digest = self.digest
         for repeat, fold in np.argwhere(self.is_to_do).tolist():
-            split = Split(self.splitting, self.seed, repeat, fold)
+            split = Split(self.splitting, self.seed, repeat, fold, self.is_reviewed)
             identity = {
                 "runs/dataset": self.name,
                 "runs/method": self.label,
@@ -126,7 +127,9 @@ class Design:
                 streams = self.description["data"][name]["streams"][label]
                 for variant, (config, method) in enumerate(variants.items()):
                     rest = datasets[name], method, source.splitting, job.seed, job.repeats
-                    cell = Cell(name, label, config, variant, streams[config], *rest)
+                    cell = Cell(
+                        name, label, config, variant, streams[config], *rest, bool(job.refit)
+                    )
                     self.cells[name, label, variant] = cell
         self._shard = shard
         if shard is not None:

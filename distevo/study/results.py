@@ -11,7 +11,9 @@ import pandas as pd
 
 from distevo.arrays import Arrays, columns_of, unflatten
 from distevo.data.spelling import listing
+from distevo.data.table import Table, Values
 from distevo.errors import InputError
+from distevo.explanation.explained import EXPLAINING_TABLES, ExplainedModel, strongest
 from distevo.export import Format, export
 from distevo.forecasting.calendar import Steps
 from distevo.forecasting.prediction import (
@@ -58,6 +60,13 @@ def _reading(training: Mapping[str, Any], changes: ReadOptions | None) -> ReadOp
     )
 
 
+def _predicted(model: Model, rows: Table, source: str | PathLike[str]) -> Values:
+    values, met_bound = model.evaluate(rows)
+    if met_bound.any():
+        log.warning("%s: %s", source, bound_notice(met_bound))
+    return values
+
+
 class Study:
     """The runs that were committed when it was loaded. A run is named by its row in `runs`."""
 
@@ -72,6 +81,8 @@ class Study:
         """Each distinct `traceback` of the latest launch, with the `runs` that it ended."""
         self.shard: dict[str, int] | None = header.get("shard")
         """For a shard: its `index`, the `count` of shards, and its number of `runs`."""
+        self.is_saved_model = bool(header.get("is_saved_model"))
+        """Whether an estimator's `save` wrote it."""
         self.is_merged = self._reader.is_merged
         """Whether the file holds the runs by itself, without a folder of parts."""
 
@@ -178,14 +189,29 @@ class Study:
 
     def model(self, run: int | None = None, member: int | None = None) -> Model:
         """A member of a run's front; by default the one whose results `runs` gives."""
+        record, member, data = self._stored(run, member, MODEL_TABLES)
+        return model_of(record, member, data["columns"], data["levels"], data["classes"]).pruned()
+
+    def explained(self, run: int | None = None, member: int | None = None) -> ExplainedModel:
+        """That `model`, with what the run stored for its reasons, effects and intervals."""
+        record, member, data = self._stored(run, member, EXPLAINING_TABLES)
+        if data["series"]:
+            raise InputError(
+                f"{self.path} holds a model of a series, which has no reasons by row, and gets its "
+                "intervals from `distevo forecast`. `distevo export` prints its formula."
+            )
+        return ExplainedModel(record, member, data)
+
+    def _stored(
+        self, run: int | None, member: int | None, tables: Sequence[str]
+    ) -> tuple[Record, int, dict[str, Any]]:
         run = self._pick_network(run)
-        record = self._record(run, MODEL_TABLES)
+        record = self._record(run, tables)
         member = self.runs["model"][run] if member is None else member
         count = len(record.archive.train_loss)
         if not 0 <= member < count:
             raise InputError(f"Run {run} has no model {member}. Its front has 0 to {count - 1}.")
-        data = self.data_of(run)
-        return model_of(record, member, data["columns"], data["levels"], data["classes"]).pruned()
+        return record, member, self.data_of(run)
 
     def export(
         self,
@@ -266,26 +292,85 @@ class Study:
     ) -> pd.DataFrame:
         """For each row of a file, the `prediction` and then any class's probability. A series is
         predicted from the rows before in time. `options` replace those of the training file."""
-        from distevo.reading import read_features  # Arrow is slow to load.
-
         model, training = self.model(run, member), self.data_of(run)
         if training["series"]:
             series, steps = self._read_later(data, model, run, options)
             values = predict_steps(model, series, steps, self.calibration(run))
         else:
-            needed = dict(zip(model.columns, model.levels, strict=True))
-            others = {"target": training["target"], "ignored": training["ignored"]}
-            reading = _reading(training, options)
-            rows = read_features(Path(data), needed, reading, training["columns"], **others)
-            values, met_bound = model.evaluate(rows)
-            if met_bound.any():
-                log.warning("%s: %s", data, bound_notice(met_bound))
+            values = _predicted(model, self._read_rows(data, model.columns, run, options), data)
         if not model.classes:
             return pd.DataFrame({"prediction": values})
         table = pd.DataFrame(values, columns=model.classes)
         likeliest = pd.Categorical.from_codes(values.argmax(axis=1), model.classes)
         table.insert(0, "prediction", likeliest, allow_duplicates=True)
         return table
+
+    def predict_interval(
+        self,
+        data: str | PathLike[str],
+        run: int | None = None,
+        member: int | None = None,
+        options: ReadOptions | None = None,
+        *,
+        level: float = DEFAULT_LEVEL,
+    ) -> pd.DataFrame:
+        """For each row of a file, a regression's `prediction`, `lower` and `upper`."""
+        explained = self.explained(run, member)
+        rows, model = (
+            self._read_rows(data, explained.interval_columns, run, options),
+            explained.model,
+        )
+        return explained.intervals(rows, _predicted(model, rows.select(model.columns), data), level)
+
+    def explain(
+        self,
+        data: str | PathLike[str],
+        run: int | None = None,
+        member: int | None = None,
+        options: ReadOptions | None = None,
+        *,
+        label: str | None = None,
+        top: int | None = None,
+        background: str | PathLike[str] | None = None,
+    ) -> pd.DataFrame:
+        """For each row of a file, `base` and each column's Shapley value, or the `top` ones. With
+        more than two classes and no `label`, each row's is its `prediction`, which comes first."""
+        explained = self.explained(run, member)
+        model = explained.model
+        rows = self._read_rows(data, model.columns, run, options)
+        others = self._read_rows(background, model.columns, run, options) if background else None
+        if others is None and not explained.has_background:
+            log.warning(
+                "Run %d has no summary of its training rows, so rows are compared with one typical "
+                "row. --background names a file to compare with.",
+                self.pick(run),
+            )
+        if label is None and len(model.classes) == 2:
+            log.info("The score is the log-odds of %r.", model.classes[1])
+        is_own = label is None and len(model.classes) > 2
+        likeliest = model.predict(rows).argmax(axis=1) if is_own else None
+        table = explained.reasons(rows, label if likeliest is None else likeliest, others)
+        table = table if top is None else strongest(table, top, explained.features)
+        if likeliest is not None:
+            classes = pd.Categorical.from_codes(likeliest, model.classes)
+            table.insert(0, "prediction", classes, allow_duplicates=True)
+        return table
+
+    def _read_rows(
+        self,
+        path: str | PathLike[str],
+        columns: Sequence[str],
+        run: int | None,
+        options: ReadOptions | None,
+    ) -> Table:
+        from distevo.reading import read_features  # Arrow is slow to load.
+
+        training = self.data_of(run)
+        levels = dict(zip(training["columns"], training["levels"], strict=True))
+        needed = {name: levels[name] and tuple(levels[name]) for name in columns}
+        others = {"target": training["target"], "ignored": training["ignored"]}
+        reading = _reading(training, options)
+        return read_features(Path(path), needed, reading, training["columns"], **others)
 
     def _read_later(
         self, path: str | PathLike[str], model: Model, run: int | None, options: ReadOptions | None
@@ -299,6 +384,10 @@ class Study:
     def records(self, runs: Iterable[int], names: Sequence[str]) -> list[Arrays]:
         """For each run, its share of the file's columns `names`, such as `history/best_loss`."""
         return self._reader.records(list(runs), names)
+
+    def review(self, run: int) -> Record:
+        """What a run of `distevo fit` measured for the report on its model."""
+        return self._record(run, ["baselines", "coverage", "reliance"])
 
     def _record(self, run: int, tables: Sequence[str]) -> Record:
         return unflatten(Record, self._reader.record(run, tables))

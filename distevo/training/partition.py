@@ -26,6 +26,7 @@ class Partition(NamedTuple):
     validation: TrainingSet
     test: TrainingSet
     loss: Loss
+    split: Split
 
     @property
     def encoding(self) -> Encoding:
@@ -95,4 +96,6 @@ def partition(
         loss = objective.regression_loss(target, anchoring, rows_at(seen))
     if isinstance(objective.loss, UserFunction):
         loss = UserLoss(objective.loss, loss, rows_at(train), dataset.weights is not None)
-    return Partition(dataset, columns, rows_at(train), rows_at(held_out), rows_at(test), loss)
+    return Partition(
+        dataset, columns, rows_at(train), rows_at(held_out), rows_at(test), loss, split
+    )

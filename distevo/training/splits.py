@@ -36,6 +36,8 @@ class Split(NamedTuple):
     seed: int
     repeat: int = 0
     fold: int = 0
+    is_reviewed: bool = False
+    """Whether its run also measures what the report on one model shows."""
 
     @property
     def random_state(self) -> int:

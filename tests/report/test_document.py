@@ -148,7 +148,8 @@ def test_a_saved_model_has_a_report_without_scores(tmp_path):
     model = distevo.EvoNetRegressor("ea", population=10, gen=4, random_state=0)
     model.fit(*load_diabetes(return_X_y=True)).save(tmp_path / "model.h5")
     soup = BeautifulSoup(distevo.Report(tmp_path / "model.h5").html(), "html.parser")
-    assert soup.h1.text == "There are no test scores."
+    assert soup.h1.text.startswith(f"A formula with {model.n_connections_} connection")
+    assert "There are no test scores" in soup.header.text
     assert soup.pre.text == model.formula()
 
 

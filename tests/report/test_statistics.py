@@ -16,7 +16,7 @@ from distevo.report.verdict import verdict_across, verdict_within
 def across(rows, metric=ACCURACY):
     means = (pd.Series(row, list("abcd")[: len(row)]) for row in rows)
     comparisons = [
-        SimpleNamespace(dataset=SimpleNamespace(name=f"set{n}"), means=each)
+        SimpleNamespace(dataset=SimpleNamespace(name=f"set{n}"), means=each, majority=None)
         for n, each in enumerate(means)
     ]
     return Across(metric, comparisons)
@@ -65,7 +65,9 @@ def test_errors_in_tiny_units_are_not_ties():
     errors = 1e-15 * np.array([2, 3, 2, 4, 3, 1, 1, 1.5, 1, 2])
     scores = pd.DataFrame({"method": np.repeat(["b", "a"], 5), "repeat": [*range(5)] * 2})
     scores = scores.assign(fold=0, run=0, score=errors, **dict.fromkeys(BASELINES, np.nan))
-    pooled = SimpleNamespace(by_dataset={"d": scores}, test_rows=lambda score: {score["repeat"]})
+    pooled = SimpleNamespace(
+        by_dataset={"d": scores}, test_labels=lambda s: pd.Series(0, [s["repeat"]])
+    )
     dataset = DatasetInfo("d", {"classes": [], "rows": 5, "folds": 1}, 0, 5)
     verdict = verdict_within(Within(pooled, dataset))
     assert verdict.headline.startswith("a did best")

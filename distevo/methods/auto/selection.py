@@ -13,7 +13,8 @@ from distevo.methods.auto.settings import AutoSettings
 from distevo.methods.auto.space import SearchSpace, forget_space, search_space
 from distevo.methods.auto.teacher import CrossValidated, assign_folds, whole_ensemble
 from distevo.methods.base import Run
-from distevo.methods.conclusion import assess_pick, describe_front, model_in
+from distevo.methods.conclusion import assess_pick, describe_front, make_explainable, model_in
+from distevo.methods.review import reliance
 from distevo.methods.tasks import NoState, ShouldPause, TypedTask
 from distevo.network.model import count_parameters
 from distevo.network.networks import Networks
@@ -44,7 +45,21 @@ class SelectStudent(TypedTask[NoState, Record]):
         else:
             final, record, pick = self._choose(space, self.students)
         forget_space(dataset, self.run.split, self.settings)
-        return assess_pick(final.part, record, pick, self._held_out(space))
+        record = assess_pick(final.part, record, pick, self._held_out(space))
+        return self._explainable(final, space, record)
+
+    def _explainable(self, final: SearchSpace, space: SearchSpace, record: Record) -> Record:
+        """The teachers stand in for the pick on rows that it has not seen."""
+        loss, sample = space.part.loss, space.sample
+        held_out = sample.rows, loss.predictions(loss.tamed(self.teacher.outputs, sample), sample)
+        record = make_explainable(final.part, record, held_out)
+        if not self.run.split.is_reviewed or len(final.part.test) or final.part.dataset.is_ordered:
+            return record
+        model = model_in(final.part, record, record.runs.model)
+        read = model.encoding.column[model.encoding.with_factors(model.network.reads[0])]
+        folds = [sample.take(held) for held in assign_folds(space, self.run, self.n_folds, 0)]
+        found = reliance(space.part, self.teacher.networks, folds, np.unique(read).tolist())
+        return record._replace(reliance=found)
 
     def _held_out(self, space: SearchSpace) -> Iterator[Trial]:
         """The pick has seen every row, but each fold's teacher has not."""

@@ -26,11 +26,11 @@ from distevo.report.figures.style import (
 _STEPS = 1, 2, 5, 10
 _MOST_MARKERS = 60
 _MOST_NUMBERED = 14
-_MOST_VECTORS = 1000
+MOST_VECTORS = 1000
 
 
-def _fit_scale(axes: Axes, which: str, values: Any) -> None:
-    """Logarithmic if the values span enough for that."""
+def fit_scale(axes: Axes, which: str, values: Any, whole: bool = True) -> None:
+    """Logarithmic if the values span enough for that. Ticks along x are `whole` numbers."""
     values, axis = np.asarray(values)[np.isfinite(values)], getattr(axes, f"{which}axis")
     if len(values) and 0 < 30 * values.min() < values.max():
         axes.set(**{f"{which}scale": "log"})
@@ -38,8 +38,10 @@ def _fit_scale(axes: Axes, which: str, values: Any) -> None:
         axis.set_major_locator(LogLocator(subs=(1, 3) if few else (1,), numticks=7))
         axis.set_minor_locator(NullLocator())
     else:
-        axis.set_major_locator(MaxNLocator(6, steps=_STEPS, integer=which == "x", min_n_ticks=1))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
+        axis.set_major_locator(
+            MaxNLocator(6, steps=_STEPS, integer=whole and which == "x", min_n_ticks=1)
+        )
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
 
 
 def convergence(bands: Mapping[str, tuple[Values, Values]], styles: Styles) -> Figure:
@@ -48,8 +50,8 @@ def convergence(bands: Mapping[str, tuple[Values, Values]], styles: Styles) -> F
     for method, (counts, (low, median, high)) in bands.items():
         (handles[method],) = axes.plot(counts, median, markevery=[-1], **styles[method])
         axes.fill_between(counts, low, high, color=styles[method]["color"], alpha=0.15, linewidth=0)
-    _fit_scale(axes, "x", np.concatenate([counts for counts, _ in bands.values()]))
-    _fit_scale(axes, "y", np.concatenate([quartiles[1] for _, quartiles in bands.values()]))
+    fit_scale(axes, "x", np.concatenate([counts for counts, _ in bands.values()]))
+    fit_scale(axes, "y", np.concatenate([quartiles[1] for _, quartiles in bands.values()]))
     add_legend(figure, handles)
     return figure
 
@@ -63,8 +65,8 @@ def front(members: pd.DataFrame, pick: int) -> Figure:
         style = styles_of(names)[column] | sparse
         (handles[names[column]],) = axes.plot(members["complexity"], losses[column], **style)
     handles["the pick"] = axes.axvline(members["complexity"][pick], color=GREY, zorder=0)
-    _fit_scale(axes, "x", members["complexity"])
-    _fit_scale(axes, "y", losses.to_numpy())
+    fit_scale(axes, "x", members["complexity"])
+    fit_scale(axes, "y", losses.to_numpy())
     add_legend(figure, handles)
     return figure
 
@@ -94,7 +96,7 @@ def heatmap(counts: pd.DataFrame, most: float | None = None, x: str = "", y: str
 def agreement(actual: pd.Series, predicted: pd.Series) -> Figure:
     figure, axes = canvas(x="true", y="predicted")
     axes.axline((actual.mean(), actual.mean()), slope=1, color=GREY, linewidth=1)
-    axes.plot(actual, predicted, ".", color=BLUE, alpha=0.6, rasterized=len(actual) > _MOST_VECTORS)
+    axes.plot(actual, predicted, ".", color=BLUE, alpha=0.6, rasterized=len(actual) > MOST_VECTORS)
     return figure
 
 
@@ -119,7 +121,7 @@ def horizons(errors: pd.DataFrame) -> Figure:
     handles = {
         name: axes.plot(errors[name], markevery=spacing, **styles[name])[0] for name in errors
     }
-    _fit_scale(axes, "y", errors.to_numpy())
+    fit_scale(axes, "y", errors.to_numpy())
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     add_legend(figure, handles)
     return figure
