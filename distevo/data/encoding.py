@@ -12,6 +12,7 @@ from distevo.compiled import inline, kernel
 from distevo.data import weighted
 from distevo.data.table import Rows, Table, Values
 from distevo.data.target import NO_ANCHOR, Anchoring, relative
+from distevo.data.target import TargetScale as TargetScale  # Pickles of 0.1.0 look for it here.
 
 NUMERIC = -1
 """The level of an input that reads a numeric column."""

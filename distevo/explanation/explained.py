@@ -110,15 +110,14 @@ class ExplainedModel:
 
 
 def strongest(reasons: pd.DataFrame, count: int, features: Sequence[str]) -> pd.DataFrame:
-    """For each row of `reasons`, the features with the largest Shapley values of either sign."""
-    values, columns = reasons.to_numpy()[:, 1:], {}
+    """For each row of `reasons`, the features with the largest Shapley values of either sign. A
+    value of zero is no reason, and has no name."""
+    values, names, columns = reasons.to_numpy()[:, 1:], np.array(features, object), {}
     # Most features of a wide table are not read, and need no sorting.
-    used = np.flatnonzero(values.any(axis=0))
-    order = used[np.argsort(-np.abs(values[:, used]), axis=1, kind="stable")]
-    for rank in range(min(count, len(features))):
-        places = order[:, rank] if rank < len(used) else np.full(len(values), -1)
-        sizes = np.where(places < 0, 0, values[np.arange(len(values)), places])
-        places = np.where(sizes == 0, -1, places)
-        columns[f"reason_{rank + 1}"] = pd.Categorical.from_codes(places, features)
-        columns[f"effect_{rank + 1}"] = sizes
+    kept = np.argsort(~values.any(axis=0), kind="stable")[: max(count, values.any(axis=0).sum())]
+    order = kept[np.argsort(-np.abs(values[:, kept]), axis=1, kind="stable")[:, :count]]
+    for rank, places in enumerate(order.T, 1):
+        sizes = values[np.arange(len(values)), places]
+        columns[f"reason_{rank}"] = np.where(sizes == 0, "", names[places])
+        columns[f"effect_{rank}"] = sizes
     return pd.DataFrame(columns)

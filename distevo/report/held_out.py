@@ -13,6 +13,7 @@ from distevo.report.elements import COUNT, Chart, Element, Table, number
 from distevo.report.figures import quality
 from distevo.report.figures.effects import MOST_CLASSES
 from distevo.report.verdict import joined, rare_class_warning
+from distevo.study.choice import predicts_means
 from distevo.study.results import Study
 
 OURS = "this method"
@@ -71,7 +72,10 @@ class HeldOut:
                 )
             else:
                 yield f"Its accuracy is {ours['test_accuracy']:.1%}."
-        elif self._coverage is not None:
+            return
+        if not predicts_means(runs := self._study.runs.loc[list(self._runs)]).all():
+            yield f"Its loss is {runs['loss'].iloc[0]}, so it does not aim at the least RMSE."
+        if self._coverage is not None:
             share = self._coverage[0][LEVELS.index(0.9)].mean()
             yield f"Its 90% intervals held {share:.1%} of those rows."
 

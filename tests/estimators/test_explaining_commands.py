@@ -32,6 +32,9 @@ def test_a_saved_regression_gives_the_same_reasons_and_intervals(command, plants
     assert list(top) == ["reason_1", "effect_1", "reason_2", "effect_2"]
     assert top["reason_1"].tolist() == sizes.idxmax(axis=1).replace("=leaf", "'=leaf").tolist()
     np.testing.assert_allclose(top["effect_2"].abs(), np.sort(sizes)[:, -2])
+    smallest = table(command("explain saved.h5 new.csv --top 9 --model 0"))
+    assert smallest.shape == (len(X), 2 * X.shape[1])
+    assert smallest["reason_3"].isna().all()
     X[:20].to_csv("some.csv", index=False)
     compared = table(command("explain saved.h5 new.csv --background some.csv"))
     np.testing.assert_allclose(compared, model.explain(X, background=X[:20]))

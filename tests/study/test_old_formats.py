@@ -1,6 +1,7 @@
 """A results file of each format version, which every later release must open whole."""
 
 import json
+import pickle
 import shutil
 from pathlib import Path
 
@@ -57,6 +58,13 @@ def test_rows_that_are_clipped_and_filled_get_what_they_got(moved):
     for run, predictions in expected.items():
         found = study.predict(moved / "odd.csv", int(run)).iloc[:, -1]
         np.testing.assert_allclose(found, predictions, rtol=1e-12)
+
+
+def test_the_classes_in_a_regressors_pickle_of_the_first_release_are_found():
+    names = "study.single Fit, network.model Model, network.networks Networks"
+    for each in f"{names}, data.encoding Encoding, data.encoding TargetScale".split(", "):
+        module, name = each.split()
+        assert pickle.loads(f"cdistevo.{module}\n{name}\n.".encode()).__name__ == name
 
 
 @pytest.fixture
