@@ -1,7 +1,7 @@
 """Prediction intervals for a regression on independent rows.
 
-Errors are taken on the scale of the link, and divided by what `noise` expects of their size. Their
-quantiles among rows of like prediction give an interval's ends, which can so be lopsided.
+Errors are differences of a power of the target, divided by what `noise` expects of their size.
+Their quantiles among rows of like prediction give an interval's ends, which can so be lopsided.
 """
 
 import numpy as np
@@ -33,17 +33,19 @@ HeldOut = tuple[Rows, Values]
 """Rows, and their predictions by models that did not learn from them."""
 
 
-def _linked(values: Values, target: TargetScale) -> Values:
-    return np.log(np.maximum(values, np.finfo(float).tiny)) if target.ratio else values
+def _power_for(targets: Values, target: TargetScale) -> float:
+    """Under a log link, errors are those of the logarithms, or with zeros those of the roots."""
+    return 1.0 if not target.ratio else 0.0 if targets.min() > 0 else 0.5
 
 
-def _errors(targets: Values, predictions: Values, target: TargetScale) -> Values:
-    """A target on a bound has an endless error, so that an interval reaches the bound wherever
-    enough targets do."""
-    errors = _linked(targets, target) - _linked(predictions, target)
-    errors[targets <= (0 if target.ratio else target.low)] = -HUGE
-    errors[targets >= target.high] = HUGE
-    return errors
+def _transformed(values: Values, power: float) -> Values:
+    return values**power if power else np.log(np.maximum(values, np.finfo(float).tiny))
+
+
+def _restored(values: Values, power: float) -> Values:
+    if power == 0:
+        return np.exp(np.minimum(values, _LARGEST_LOG))
+    return values if power == 1 else np.maximum(values, 0) ** (1 / power)
 
 
 def with_intervals(
@@ -56,30 +58,31 @@ def with_intervals(
     n_rows = weighted.effective_size(weights)
     rows = rows[even_sample(weights, min(round(n_rows), _MOST_ROWS))]
     targets, predictions = dataset.labels[rows], _predict(model.pruned(), table, rows)
-    errors, linked = _errors(targets, predictions, target), _linked(predictions, target)
-    inner = np.flatnonzero(np.abs(errors) < HUGE)
-    noise, plain = Noise(), np.flatnonzero(~model.encoding.is_term)
-    if len(some := inner[: _MOST_CELLS // (1 + len(plain))]):
-        sizes = np.abs(errors[some] - np.median(errors[some]))
-        inputs = inputs_of(model.encoding.take(plain), table, rows[some])
-        noise = fit_noise(sizes, linked[some], inputs)
-        noise = noise._replace(input=np.r_[plain, ABSENT][noise.input])
-    errors[inner] /= _scales(model, noise, table, rows[inner], linked[inner])
-    errors[inner] *= _optimism(
-        model, dataset, n_rows, np.abs(targets - predictions).mean(), held_out
-    )
-    centres, lower, upper = _quantiles_by_prediction(errors, linked)
-    member = np.full(len(centres), record.runs.model)
-    return record._replace(noise=noise, errors=ErrorQuantiles(centres, lower, upper, member))
+    power = _power_for(targets, target)
+    fitted = _transformed(predictions, power)
+    errors = _transformed(targets, power) - fitted
+    plain = np.flatnonzero(~model.encoding.is_term)
+    some = slice(_MOST_CELLS // (1 + len(plain)))
+    inputs = inputs_of(model.encoding.take(plain), table, rows[some])
+    noise = fit_noise(np.abs(errors - np.median(errors))[some], fitted[some], inputs)
+    noise = noise._replace(input=np.r_[plain, ABSENT][noise.input])
+    errors /= _scales(model, noise, table, rows, fitted)
+    errors *= _optimism(model, dataset, n_rows, np.abs(targets - predictions).mean(), held_out)
+    # With endless errors for targets on a bound, an interval reaches it wherever enough of them do.
+    errors[targets <= (0 if target.ratio else target.low)] = -HUGE
+    errors[targets >= target.high] = HUGE
+    centres, lower, upper = _quantiles_by_prediction(errors, fitted)
+    shared = (np.full(len(centres), each) for each in (power, record.runs.model))
+    return record._replace(noise=noise, errors=ErrorQuantiles(centres, lower, upper, *shared))
 
 
 def _predict(model: Model, table: Table, rows: Rows) -> Values:
     return model.predict(table.select(model.columns), rows)
 
 
-def _scales(model: Model, noise: Noise, table: Table, rows: Rows, linked: Values) -> Values:
+def _scales(model: Model, noise: Noise, table: Table, rows: Rows, fitted: Values) -> Values:
     """The table needs only the columns that the noise follows."""
-    sources, is_input = np.tile(linked, (len(noise.input), 1)), noise.input != ABSENT
+    sources, is_input = np.tile(fitted, (len(noise.input), 1)), noise.input != ABSENT
     encoding = model.encoding.take(noise.input[is_input])
     places = [table.names.index(model.columns[column]) for column in encoding.column]
     sources[is_input] = inputs_of(encoding._replace(column=np.array(places, np.int64)), table, rows)
@@ -105,12 +108,12 @@ def _optimism(
     return max(1, min(new, most * mean_error) / mean_error) if mean_error else 1
 
 
-def _quantiles_by_prediction(errors: Values, linked: Values) -> tuple[Values, Values, Values]:
+def _quantiles_by_prediction(errors: Values, fitted: Values) -> tuple[Values, Values, Values]:
     """For each group of rows and each level: the group's prediction, and the errors at the ends."""
     count = min(max(1, len(errors) // _ROWS_IN_A_GROUP), _MOST_GROUPS)
-    marks = np.quantile(linked, np.linspace(0, 1, 2 * count + 1), method="nearest")
+    marks = np.quantile(fitted, np.linspace(0, 1, 2 * count + 1), method="nearest")
     centres, groups = np.unique(marks[1::2], return_index=True)
-    members = ((marks[2 * g] <= linked) & (linked <= marks[2 * g + 2]) for g in groups)
+    members = ((marks[2 * g] <= fitted) & (fitted <= marks[2 * g + 2]) for g in groups)
     ends = [(_lower_ends(errors[own]), -_lower_ends(-errors[own])) for own in members]
     lower, upper = np.hstack(ends)
     return np.repeat(centres, len(LEVELS)), lower, upper
@@ -138,17 +141,16 @@ class Calibration:
             raise InputError(f"the level is {level:g}. Give one from {LEVELS[0]} to {LEVELS[-1]}.")
         target, predictions = self._model.target, _predict(self._model, table, rows)
         assert target is not None
-        linked, centres = _linked(predictions, target), self._errors.prediction[:: len(LEVELS)]
-        scale = _scales(self._whole, self._noise, table, rows, linked)
+        power = self._errors.power[0]
+        fitted, centres = _transformed(predictions, power), self._errors.prediction[:: len(LEVELS)]
+        scale = _scales(self._whole, self._noise, table, rows, fitted)
 
         def end(quantiles: Values) -> Values:
             # Between the levels, errors go as a normal distribution's quantiles.
             wanted, known = -ndtri((1 - level) / 2), -ndtri(_TAILS)
             by_group = [np.interp(wanted, known, q) for q in quantiles.reshape(len(centres), -1)]
-            moved = linked + scale * np.interp(linked, centres, by_group)
-            return target.bounded(
-                np.exp(np.minimum(moved, _LARGEST_LOG)) if target.ratio else moved
-            )
+            moved = fitted + scale * np.interp(fitted, centres, by_group)
+            return target.bounded(_restored(moved, power))
 
         lower, upper = end(self._errors.lower), end(self._errors.upper)
         return np.minimum(lower, predictions), np.maximum(upper, predictions)

@@ -142,7 +142,7 @@ class InputMeans(NamedTuple):
 
 class Noise(NamedTuple):
     """The logarithm of a regression's scale of error is a sum of `weight` times an input that is
-    clipped to [low, high]. The input `ABSENT` is the prediction, on the scale of the link."""
+    clipped to [low, high]. The input `ABSENT` is the prediction, to the errors' `power`."""
 
     input: Int32s = _NO_ROWS
     low: Reals = _NO_ROWS
@@ -157,6 +157,8 @@ class ErrorQuantiles(NamedTuple):
     prediction: Reals = _NO_ROWS
     lower: Reals = _NO_ROWS
     upper: Reals = _NO_ROWS
+    power: Reals = _NO_ROWS
+    """Targets and predictions are raised to it first. 0 stands for the logarithm."""
     model: Int32s = _NO_ROWS
     """The member of the front whose errors they are."""
 
