@@ -9,10 +9,24 @@ from distevo.export.spreadsheet import defused_frame
 if TYPE_CHECKING:
     import pandas as pd
 
+_ROWS_AT_ONCE = 2**13
+
 
 def write_csv(frame: "pd.DataFrame", verbatim: bool) -> None:
     frame = frame if verbatim else defused_frame(frame)
     frame.to_csv(sys.stdout, index=False, lineterminator="\n")
+
+
+def write_numbers(frame: "pd.DataFrame", verbatim: bool) -> None:
+    """As `write_csv`, and several times faster, for a table of finite numbers."""
+    import pyarrow
+    import pyarrow.csv
+
+    write_csv(frame.iloc[:0], verbatim)
+    for batch in pyarrow.Table.from_pandas(frame, preserve_index=False).to_batches(_ROWS_AT_ONCE):
+        text = pyarrow.BufferOutputStream()
+        pyarrow.csv.write_csv(batch, text, pyarrow.csv.WriteOptions(include_header=False))
+        sys.stdout.write(text.getvalue().to_pybytes().decode())
 
 
 def write_table(frame: "pd.DataFrame", formats: Mapping[str, Callable[[Any], str]]) -> None:

@@ -25,7 +25,9 @@ def test_a_saved_regression_gives_the_same_reasons_and_intervals(command, plants
     model.save("saved.h5")
     X.to_csv("new.csv", index=False)
     reasons = model.explain(X)
-    pd.testing.assert_frame_equal(table(command("explain saved.h5 new.csv --verbatim")), reasons)
+    pd.testing.assert_frame_equal(
+        table(command("explain saved.h5 new.csv --verbatim")) * 1.0, reasons
+    )
     intervals = table(command("predict saved.h5 new.csv --level 0.8")).astype(float)
     pd.testing.assert_frame_equal(intervals, model.predict_interval(X, 0.8))
     top, sizes = table(command("explain saved.h5 new.csv --top 2")), reasons.iloc[:, 1:].abs()

@@ -60,7 +60,9 @@ def effects(
     width = max(1, -(-len(columns) // height))
     with matplotlib.rc_context(STYLE):
         figure = Figure((HALF if width == 1 else FULL, 0.3 + 2.2 * height), layout="constrained")
-        panels = figure.subplots(height, width, sharey=True, squeeze=False).ravel()
+        # The gap keeps a title from reading as the label of the axis above it.
+        layout: Any = {"sharey": True, "squeeze": False, "gridspec_kw": {"hspace": 0.15}}
+        panels = figure.subplots(height, width, **layout).ravel()
         for axes, name in zip(panels, columns, strict=False):
             column = model.columns.index(name)
             found = {str(each): effect_of(explainer, column, each) for each in classes}
@@ -69,7 +71,7 @@ def effects(
                 _draw_levels(axes, found, levels, styles)
             else:
                 _draw_curves(axes, found, explainer.background.rows.values[column], styles)
-            axes.set_title(label(name), size="medium")
+            axes.set_title(label(name), size="medium", weight="bold")
         for axes in panels[len(columns) :]:
             axes.remove()
         figure.supylabel(f"effect on {label(score_name(model, classes, target))}", size="medium")
