@@ -3,7 +3,9 @@
 import numpy as np
 
 from distevo.arrays import unflatten
+from distevo.autoforecast.method import for_dataset
 from distevo.data.table import Table
+from distevo.forecasting.series import SeriesOptions
 from distevo.methods.base import Milestone, Run
 from distevo.network.networks import empty_networks
 from distevo.records.networks import model_of
@@ -49,7 +51,7 @@ def random_networks(random, size, n_inputs, n_units, n_outputs, scale=1.0):
 
 def perform(dataset, should_pause=lambda: False, splitting=None, seed=0, **table):
     """One run's record, with no scheduler: each task is taken up again until it is done."""
-    method = make_method(table)
+    method = for_dataset(make_method(table), dataset, SeriesOptions())
     plan = method.plan(Run(Split(splitting or Splitting(), seed), method.name, 0))
     results = None
     while True:

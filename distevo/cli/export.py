@@ -35,6 +35,9 @@ def export(
         int | None,
         typer.Option(help="How many rows of a workbook have formulas. [default: up to 1000]"),
     ] = None,
+    series: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Of many: the series whose formula to write.")
+    ] = None,
 ) -> None:
     """Write a model as a formula, or as a program, query or workbook that needs no distevo."""
     from distevo.store.files import write_outputs
@@ -43,9 +46,8 @@ def export(
     study = Study(results)
     if output is None and format in ("onnx", "xlsx") and sys.stdout.isatty():
         raise InputError(f"{format.upper()} is not text. Name a file with -o.")
-    content = study.export(
-        format, run, member, digits=digits, prefix=prefix, table=table, keep=keep or (), rows=rows
-    )
+    options = {"digits": digits, "prefix": prefix, "table": table, "keep": keep or (), "rows": rows}
+    content = study.export(format, run, member, series=series, **options)
     content = content.encode() if isinstance(content, str) else content
     if output is None:
         sys.stdout.buffer.write(content)

@@ -29,6 +29,8 @@ _SCORES = {
     "test_rmse": "RMSE {:.4g}",
     "test_mae": "MAE {:.4g}",
     "test_r2": "R2 {:.3f}",
+    "test_mase": "MASE {:.3f}",
+    "seasonal_naive_mase": "MASE of seasonal naive {:.3f}",
     "persistence_rmse": "RMSE of persistence {:.4g}",
     "autoregression_rmse": "RMSE of linear autoregression {:.4g}",
 }
@@ -110,7 +112,13 @@ def _findings(study: "Study") -> Iterator[str]:
     for number, run in runs[runs["chosen"] & (runs["dataset"] != study.job["refit"])].iterrows():
         scores = run.dropna()
         shown = [form.format(scores[name]) for name, form in _SCORES.items() if name in scores]
-        yield f"Held out, {len(study.predictions(number)):,} rows: {', '.join(shown)}."
+        n_series = study.data_of(number).get("members")
+        held = (
+            f"the end of {n_series:,} series"
+            if n_series
+            else f"{len(study.predictions(number)):,} rows"
+        )
+        yield f"Held out, {held}: {', '.join(shown)}."
     run, data = runs.loc[study.pick()], study.data_of()
     yield (
         f"Refitted on all {data['rows']:,} rows: {run['connections']} connections, "

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from distevo.cli.arguments import ModelNumber, Results, RunNumber
+from distevo.cli.arguments import ModelNumber, Results, RunNumber, Verbatim
 from distevo.cli.reading import reads_later_data
 from distevo.cli.tables import write_csv
 
@@ -25,11 +25,16 @@ def forecast(
     level: Annotated[float, typer.Option(help="The intervals' coverage, 0.5 to 0.99.")] = 0.9,
     run: RunNumber = None,
     member: ModelNumber = None,
+    inputs: Annotated[
+        bool,
+        typer.Option("--inputs", help="Write what a formula of smoothed inputs reads instead."),
+    ] = False,
+    verbatim: Verbatim = False,
 ) -> None:
-    """Write CSV with the next H values of a series, and an interval for each."""
+    """Write CSV with the next H values of each series, and their intervals."""
     from distevo.study.results import Study
 
     table = Study(results).forecast(
-        horizon, data, level=level, run=run, member=member, options=options
+        horizon, data, level=level, run=run, member=member, options=options, inputs=inputs
     )
-    write_csv(table, verbatim=True)
+    write_csv(table, verbatim)

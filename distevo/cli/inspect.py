@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from distevo.reading import ReadOptions
     from distevo.reading.schema import Schema
 
-_OPTIONAL_ROLES = ("weight", "exposure")
+_OPTIONAL_ROLES = ("weight", "exposure", "by")
 
 
 @reads_data
@@ -48,6 +48,10 @@ def _summarise(schema: "Schema") -> dict[str, Any]:
     } | {role: name for role in _OPTIONAL_ROLES if (name := getattr(schema, role))}
 
 
+def _words(names: str | tuple[str, ...]) -> str:
+    return names if isinstance(names, str) else ", ".join(names)
+
+
 def _as_text(summary: dict[str, Any]) -> str:
     classes, unlabelled = summary["classes"], summary["rows_without_target"]
     columns = [(column["name"], column["kind"]) for column in summary["features"]]
@@ -58,7 +62,11 @@ def _as_text(summary: dict[str, Any]) -> str:
             f"Rows           {summary['rows']}"
             + (f", and {unlabelled} without a target" if unlabelled else ""),
             f"Target         {summary['target']}",
-            *(f"{role.title():15}{summary[role]}" for role in _OPTIONAL_ROLES if role in summary),
+            *(
+                f"{role.title():15}{_words(summary[role])}"
+                for role in _OPTIONAL_ROLES
+                if role in summary
+            ),
             f"Classes        {', '.join(classes) or 'none: the target is continuous'}",
             f"Missing cells  {summary['missing_cells']}",
             f"Features       {len(summary['features'])}",

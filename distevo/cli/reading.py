@@ -34,6 +34,7 @@ _OPTIONS: dict[str, tuple[Any, str]] = {
     "encoding": (str, "The text encoding."),
     "sheet": (str, "The sheet of a workbook."),
     "time": (str, "A series' column of dates or steps."),
+    "by": (list[str], "A column that names each of several series. Repeatable."),
     "lags": (str, "A series' lags: a count, or a list such as 1,2,12."),
     "inputs": (list[str], "An outside input of a series. Repeatable. [default: all]"),
     "input_lags": (str, "The lags of the outside inputs."),

@@ -16,11 +16,16 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger(__name__)
 
+_WORST_SERIES = 5
+
 
 def show(
     results: Results,
     csv: Annotated[bool, typer.Option("--csv", help="CSV, with a row for each run.")] = False,
     run: Annotated[int | None, typer.Option(help="List this run's front instead.")] = None,
+    series: Annotated[
+        bool, typer.Option("--series", help="CSV, with a row for each series.")
+    ] = False,
     verbatim: Verbatim = False,
 ) -> None:
     """Summarise a study: accuracy, size and cost for each data set and method."""
@@ -29,7 +34,10 @@ def show(
     study = Study(results)
     if not study.is_complete:
         _log.warning("Partial: %d of %d runs are saved.", len(study.runs), study.job["runs"])
-    if run is not None:
+    if series:
+        run = _scored_run(study, study.runs["dataset"][study.pick()]) if run is None else run
+        write_csv(study.series_scores(run).reset_index(allow_duplicates=True), verbatim)
+    elif run is not None:
         front = study.front(run).reset_index()
         if csv:
             write_csv(front, verbatim)
@@ -54,6 +62,8 @@ def _summarise(study: "Study") -> None:
         "persistence_rmse": ("persistence", digits),
         "seasonal_naive_rmse": ("seasonal naive", digits),
         "autoregression_rmse": ("linear AR", digits),
+        "test_mase": ("MASE", digits),
+        "seasonal_naive_mase": ("naive MASE", digits),
         "coverage": ("90% cover", percent),
         "train_loss": ("train loss", digits),
         "connections": ("connections", tenths),
@@ -70,6 +80,30 @@ def _summarise(study: "Study") -> None:
             "\nOn each split, a method's variant is chosen without test data."
             "\nEvaluations and CPU are for all its variants together."
         )
+    for name, data in study.job["data"].items():
+        is_repeat = name == study.job.get("refit") and len(study.job["data"]) > 1
+        if data.get("members") and not is_repeat and (study.runs["dataset"] == name).any():
+            _list_series(study, name)
+
+
+def _scored_run(study: "Study", dataset: str) -> int:
+    """The first run on a data set or, for the refit of `distevo fit`, the one that was tested."""
+    runs = study.runs[study.runs["chosen"]]
+    is_own = runs["dataset"] == dataset
+    has_test = dataset == study.job.get("refit") and not is_own.all()
+    return int((~is_own if has_test else is_own).idxmax())
+
+
+def _list_series(study: "Study", dataset: str) -> None:
+    from distevo.export.notation import printable
+    from distevo.study.forecasts import overview
+
+    run = _scored_run(study, dataset)
+    part = "test" if len(study.horizons(run)) else "last training"
+    print(f"\n{dataset}, run {run}: all series and the worst, on their {part} values.\n")
+    table = overview(study.series_scores(run), _WORST_SERIES).rename(index=printable).reset_index()
+    forms = (str, "{:.3f}".format, "{:.3f}".format, "{:.1f}".format, "{:,.0f}".format)
+    write_table(table, dict(zip(table, forms, strict=True)))
 
 
 def status(results: Results) -> None:

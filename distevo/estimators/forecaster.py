@@ -1,6 +1,6 @@
 """The forecaster."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -19,13 +19,16 @@ from distevo.estimators.tables import (
     numbers,
     training_table,
 )
-from distevo.forecasting.calendar import Times
-from distevo.forecasting.dataset import SeriesDataset
+from distevo.estimators.time_index import SeriesIndex, keys_in, times_in
+from distevo.export import Format
+from distevo.forecasting.dataset import dataset_of
+from distevo.forecasting.grouping import build_panel, later_panel
 from distevo.forecasting.lagging import build_series
-from distevo.forecasting.prediction import forecast_table
+from distevo.forecasting.panel import Panel
 from distevo.forecasting.recursion import DEFAULT_LEVEL
-from distevo.forecasting.series import Lag, Series, Trend
+from distevo.forecasting.series import DEFAULT_HORIZON, TARGET, Series, Trend
 from distevo.reading import ReadOptions
+from distevo.study.forecasts import Forecasting
 from distevo.study.validation import blaming
 
 
@@ -33,27 +36,18 @@ def _columns(X: Any) -> pd.DataFrame:
     return as_frame(pd.DataFrame(X) if np.ndim(X := as_pandas(X)) == 1 else X)
 
 
-def _times(index: pd.Index) -> tuple[Times | None, bool]:
-    """The times in an index, if it has any, and whether they are in UTC."""
-    if isinstance(index, pd.PeriodIndex):
-        index = index.to_timestamp()
-    if not isinstance(index, pd.DatetimeIndex):
-        return (index.to_numpy(np.float64) if index.dtype.kind in "fiu" else None), False
-    # Local days stay whole across a change of the clocks; hours are even only in UTC.
-    is_utc = index.tz is not None and not index.is_normalized
-    return (index.tz_convert(None) if is_utc else index.tz_localize(None)).to_numpy(), is_utc
-
-
 @dataclass(eq=False, repr=False, kw_only=True)
 class EvoNetForecaster(EvoNet):
-    """A small evolved network that predicts a series' next value from its earlier ones.
+    """Forecasts of one series or of many: exponential smoothing, and a small evolved network
+    where a backtest shows that it helps.
 
     Its other parameters and its attributes are those of `EvoNetRegressor`.
 
     Parameters
     ----------
     lags : int, list of int or None
-        Steps back; a count n stands for 1 to n. None follows from the season and the length.
+        Steps back; a count n stands for 1 to n. Given for one series, they ask for a network of
+        those lags, with no smoothing. None follows from the season and the length.
     input_lags : int or list of int
         Likewise, for the columns of `X`.
     known : list of str
@@ -62,6 +56,10 @@ class EvoNetForecaster(EvoNet):
         Steps in one cycle. None follows from the dates.
     trend : {"auto", "none", "additive", "multiplicative"}
         Whether to learn levels, changes or growth rates.
+    horizon : int
+        How many steps ahead the backtest goes. At 12, the default, it goes two seasons.
+    by : str, list of str or None
+        The levels of the index that name each series. By default, all but the last.
     """
 
     lags: int | Sequence[int] | None = None
@@ -69,10 +67,13 @@ class EvoNetForecaster(EvoNet):
     known: Sequence[str] = ()
     season: int | None = None
     trend: Trend = "auto"
+    horizon: int = DEFAULT_HORIZON
+    by: str | Sequence[str] | None = None
 
     def fit(self, series: Any, X: Any = None) -> Self:
-        """Learn from `series`, whose index gives its times if it is a pandas Series. `X` has the
-        outside inputs, a row for each value. NaN is a gap."""
+        """Learn from `series`, whose index gives its times if it is a pandas Series. For many
+        series, the index has their names before the time. `X` has the outside inputs, a row for
+        each value. NaN is a gap."""
         with self._fitting():
             return self._fit_series(series, X)
 
@@ -82,17 +83,38 @@ class EvoNetForecaster(EvoNet):
             series = series.iloc[:, 0] if isinstance(series, pd.DataFrame) else np.ravel(series)
         if np.ndim(series) != 1 or len(series) == 0:
             raise InputError(f"the series has the shape {np.shape(series)}. Give one of numbers.")
-        self._index = series.index[:0] if isinstance(series, pd.Series) else None
-        series = pd.Series(series)
-        settings = ("lags", "input_lags", "known", "season", "trend")
+        is_labelled, series = isinstance(series, pd.Series), pd.Series(series)
+        settings = ("lags", "input_lags", "known", "season", "trend", "horizon")
         with blaming("the series"):
             options = ReadOptions(**{name: plain(getattr(self, name)) for name in settings})
-        times, is_utc = _times(series.index)
-        built = build_series(self._variables(series, X), times, options)
-        built = replace(built, calendar=built.calendar._replace(is_utc=is_utc))
-        name = series.index.name
-        ignored = {name: "time"} if times is not None and isinstance(name, str) else {}
-        return self._search(SeriesDataset.of(built, ignored), options)
+        rows, index = self._variables(series, X), self._with_time_last(series.index)
+        stamps, ignored = times_in(index, rows.values[TARGET]), {}
+        if index.nlevels > 1:
+            keys = keys_in(index)
+            panel = build_panel(rows, keys, stamps and stamps.times, options)
+            ignored = dict.fromkeys(keys.by, "by")
+        else:
+            panel = Panel.of(build_series(rows, stamps and stamps.times, options))
+        if stamps:
+            calendar = stamps.noted_in(panel.series.calendar)
+            panel = replace(panel, series=replace(panel.series, calendar=calendar))
+            if isinstance(name := index.names[-1], str) or ignored:
+                default = "step" if calendar.unit == "number" else "date"
+                ignored[name if isinstance(name, str) else default] = "time"
+        self._index = SeriesIndex.of(index) if is_labelled else None
+        return self._search(dataset_of(panel, ignored), options)
+
+    def _with_time_last(self, index: pd.Index) -> pd.Index:
+        if self.by is None:
+            return index
+        by = [self.by] if isinstance(self.by, str) else list(self.by)
+        others = [name for name in index.names if name not in by]
+        if len(others) != 1 or len(by) + 1 != index.nlevels:
+            raise InputError(
+                f"the series' index has the levels {list(index.names)}. It needs those of `by`, "
+                f"{by}, and one for the time."
+            )
+        return index.reorder_levels([*by, *others]) if by else index
 
     @staticmethod
     def _variables(series: pd.Series, X: Any) -> Table:
@@ -122,22 +144,60 @@ class EvoNetForecaster(EvoNet):
         self, horizon: int, X: Any = None, level: float = DEFAULT_LEVEL
     ) -> pd.DataFrame:
         """For each step ahead: the `forecast`, and the `lower` and `upper` ends of an interval."""
+        fitted, horizon = self._forecasting(), _whole(horizon)
+        panel = self._followed_by(fitted.stored, X)
+        return self._labelled(lambda n_steps: fitted.table(n_steps, level, panel), horizon, panel)
+
+    def inputs(self, horizon: int, X: Any = None) -> pd.DataFrame:
+        """For each step ahead: the `smoothed` forecast, its `spread`, `floor` and `ceiling`, and
+        every input that a formula of its correction may read."""
+        fitted, horizon = self._forecasting(), _whole(horizon)
+        panel = self._followed_by(fitted.stored, X)
+        return self._labelled(lambda n_steps: fitted.inputs(n_steps, panel), horizon, panel)
+
+    def export(self, format: Format = "text", **options: Any) -> str | bytes:
+        """What `distevo export` writes. The `options` are `digits`, `prefix` and, for the formula
+        of one of many, `series`."""
+        return self._forecasting().export(format, **options)
+
+    def series_scores(self) -> pd.DataFrame:
+        """For each of many series, on its last values: its `mase`, that of seasonal naive, the 90%
+        intervals' `coverage`, and whether it has its `own_formula`."""
+        return self._forecasting().scores()
+
+    def _forecasting(self) -> Forecasting:
         fit = self._fitted()
-        if not isinstance(horizon := plain(horizon), int):
-            raise InputError(f"the horizon is {horizon!r}. Give a whole number of steps.")
-        series = Series.from_tail(fit.data["series"])
-        if X is not None:
-            series = _with_future(series, _columns(X))
-        table = forecast_table(self.model_, series, fit.tables, horizon, level)
-        table = table.set_index(table.columns[0])
-        if isinstance(self._index, pd.PeriodIndex):
-            return table.to_period(self._index.freq)
-        if zone := getattr(self._index, "tz", None):
-            return table.tz_convert(zone) if series.calendar.is_utc else table.tz_localize(zone)
-        return table
+        return Forecasting(self.model_, fit.data, fit.tables)
+
+    def _labelled(self, make: Callable[[int], pd.DataFrame], horizon: int, panel: Panel) -> Any:
+        # A pickle of release 0.1 holds the empty index itself.
+        index = SeriesIndex.of(self._index) if isinstance(self._index, pd.Index) else self._index
+        return (index or SeriesIndex.of(pd.Index([]))).label(make, horizon, panel.series.calendar)
+
+    def _followed_by(self, stored: Panel, X: Any) -> Panel:
+        if X is None:
+            return stored
+        frame, series = _columns(X), stored.series
+        rows, given = _future(series, frame)
+        series = replace(series, foreseen=(*series.foreseen, *set(given).difference(series.known)))
+        if not series.by:
+            return Panel.of(replace(stored, series=series).member(0).followed_by(rows))
+        if frame.index.nlevels != len(series.by) + 1:
+            raise InputError("X needs an index like the series': their names, and then the time.")
+        index = self._with_time_last(frame.index)
+        stamps = times_in(index, like=series.calendar)
+        keys, times = keys_in(index), stamps and stamps.times
+        return later_panel(replace(stored, series=series), rows, keys, times, "X")[0]
 
 
-def _with_future(series: Series, frame: pd.DataFrame) -> Series:
+def _whole(horizon: Any) -> int:
+    if not isinstance(horizon := plain(horizon), int):
+        raise InputError(f"the horizon is {horizon!r}. Give a whole number of steps.")
+    return horizon
+
+
+def _future(series: Series, frame: pd.DataFrame) -> tuple[Table, list[int]]:
+    """Rows with no target, and the variables that they give."""
     table, names = series.variables, names_of(frame)
     if strangers := set(names).difference(table.names[1:]):
         raise InputError(f"X has the column {min(strangers)!r}, which was no outside input.")
@@ -145,6 +205,4 @@ def _with_future(series: Series, frame: pd.DataFrame) -> Series:
     levels = tuple(table.levels[variable] for variable in variables)
     values = np.full((len(table.names), len(frame)), np.nan)
     values[variables] = later_table(frame, range(len(names)), names, levels).values
-    # A lag of 0 marks a variable as known, so that its other lags read the given values.
-    marks = tuple(Lag(variable, 0) for variable in variables if variable not in series.known)
-    return replace(series.followed_by(replace(table, values=values)), lags=series.lags + marks)
+    return replace(table, values=values), variables

@@ -34,7 +34,7 @@ def _actual(series: Series, origins: Rows, horizon: int, among: Rows) -> Values:
     return values[origins + np.arange(horizon)[:, None]]
 
 
-def _width(errors: Values, level: float) -> float:
+def conformal_width(errors: Values, level: float) -> float:
     """Split conformal prediction; Student's t where the errors are too few for that."""
     rank = int(np.ceil((len(errors) + 1) * level))
     if rank <= len(errors):
@@ -55,7 +55,9 @@ def _widths(series: Series, seen: Rows, trials: Sequence[Trial], bounds: Forecas
     # A late step has few errors, from neighbouring origins, so it needs half as many as the first.
     enough = max(min(_FEWEST_ERRORS, len(by_step[0])), len(by_step[0]) // 2, 1)
     n_steps = next((step for step, e in enumerate(by_step) if len(e) < enough), len(by_step))
-    return np.array([[_width(errors, level) for errors in by_step[:n_steps]] for level in LEVELS])
+    return np.array(
+        [[conformal_width(errors, level) for errors in by_step[:n_steps]] for level in LEVELS]
+    )
 
 
 def _calibrate(
@@ -65,7 +67,12 @@ def _calibrate(
     # Held-out rows are few and picked the model, so errors below the training rows' are luck.
     floor = _widths(series, seen, [trained], bounds)[:, : widths.shape[1]]
     widths[:, : floor.shape[1]] = np.maximum(widths[:, : floor.shape[1]], floor)
-    rising = np.maximum.accumulate(np.maximum.accumulate(widths, axis=0), axis=1)
+    return interval_table(np.maximum.accumulate(widths, axis=1))
+
+
+def interval_table(widths: Values) -> Intervals:
+    """From (levels, steps)."""
+    rising = np.maximum.accumulate(widths, axis=0)
     level, step = np.meshgrid(LEVELS, np.arange(1, widths.shape[1] + 1), indexing="ij")
     return Intervals(level.ravel(), rising.ravel(), step.ravel())
 
@@ -93,25 +100,35 @@ def _mean_by_step(values: Values) -> Values:
         return np.nansum(values, axis=1) / (~np.isnan(values)).sum(axis=1)
 
 
+def calibrated(record: Record, series: Series, trained: Trial, held_out: Sequence[Trial]) -> Record:
+    """With the bounds and the intervals, which come from training rows."""
+    assert trained.model.target is not None
+    seen = np.union1d(trained.rows, record.validation.row)
+    bounds = _fit_bounds(series, seen, trained.model.target)
+    intervals = _calibrate(series, seen, trained, held_out, bounds)
+    return record._replace(corridor=bounds, intervals=intervals)
+
+
 def assess_forecasts(
     record: Record, series: Series, trained: Trial, held_out: Sequence[Trial]
 ) -> Record:
     """Add the bounds and intervals, from training rows, and the errors by step, from test rows."""
-    model, test, seen = (
-        trained.model,
-        record.test.row,
-        np.union1d(trained.rows, record.validation.row),
-    )
-    assert model.target is not None
-    bounds = _fit_bounds(series, seen, model.target)
-    intervals = _calibrate(series, seen, trained, held_out, bounds)
-    record = record._replace(corridor=bounds, intervals=intervals)
-    if len(test) == 0:
+    record, model = calibrated(record, series, trained, held_out), trained.model
+    if len(test := record.test.row) == 0:
         return record
-    origins = series.times[test]
+    assert record.corridor is not None
+    forecasts = forecast(model, series, series.times[test], series.horizon, record.corridor)
+    ends = interval_ends(forecasts, widths_at(record.intervals, DEFAULT_LEVEL), model)
+    seen = np.union1d(trained.rows, record.validation.row)
+    return with_horizons(record, series, seen, forecasts, *ends)
+
+
+def with_horizons(
+    record: Record, series: Series, seen: Rows, forecasts: Values, lower: Values, upper: Values
+) -> Record:
+    """With the errors by step of the forecasts from each test row, (horizon, rows)."""
+    origins = series.times[test := record.test.row]
     actual = _actual(series, origins, series.horizon, test)
-    forecasts = forecast(model, series, origins, series.horizon, bounds)
-    lower, upper = interval_ends(forecasts, widths_at(intervals, DEFAULT_LEVEL), model)
     covered = np.where(np.isnan(actual + lower), np.nan, (lower <= actual) & (actual <= upper))
 
     def rmse(predicted: Values) -> Values:

@@ -1,14 +1,16 @@
 """From rows in any order, and what the user says of them, to a series."""
 
 import logging
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 
 from distevo.data.limits import check_size
+from distevo.data.spelling import listing
 from distevo.data.table import Table
 from distevo.errors import InputError
-from distevo.forecasting.calendar import Calendar, Place, Steps, Times, fit_calendar
+from distevo.forecasting.calendar import Calendar, Place, Steps, Times, fit_calendar, may_repeat
 from distevo.forecasting.series import TARGET, Lag, Series, SeriesOptions
 
 log = logging.getLogger(__name__)
@@ -17,7 +19,7 @@ FEWEST_WINDOWS = 8
 _RECENT = 12
 
 
-def _numbered(row: int) -> str:
+def numbered(row: int) -> str:
     return f"row {row + 1}"
 
 
@@ -27,39 +29,74 @@ def build_series(
     options: SeriesOptions,
     seed: int = 0,
     source: str = "the series",
-    place: Place = _numbered,
+    place: Place = numbered,
 ) -> Series:
     """The target is the first of `variables`. Without `times`, the rows are consecutive steps.
 
     `seed` is for the noise. `source` and `place` name the data and a row in messages.
     """
-    variables = variables.select(_used(variables.names, options, source))
+    variables = variables.select(variables_chosen(variables.names, options, source))
     calendar, steps = Calendar(), np.arange(variables.n_rows)
     if times is not None:
         calendar, steps = fit_calendar(times, place)
     grid = arrange(variables, calendar, steps, source, place)
-    if options.noise:
-        grid.values[TARGET] += np.random.default_rng(seed).normal(0, options.noise, grid.n_rows)
-    season = options.season or calendar.season
-    n_values = int(np.count_nonzero(~np.isnan(grid.values[TARGET])))
-    if n_values == 0:
-        raise InputError(f"{source}: the target {grid.names[TARGET]!r} is empty. Name another.")
-    lags = [Lag(TARGET, n) for n in options.lags or default_lags(season, n_values)]
-    for variable, name in enumerate(grid.names[1:], 1):
-        lags += [Lag(variable, n) for n in ((0,) if name in options.known else options.input_lags)]
-    cycle = None if season == 1 else season
-    series = Series(
-        grid, tuple(lags), cycle, options.horizon, options.trend, calendar, _marks(grid)
-    )
-    if len(series.times) < FEWEST_WINDOWS:
-        raise InputError(
-            f"{source}: {n_values:,} values are too few to learn from with lags up to "
-            f"{series.reach:,}. Give at least {series.reach + FEWEST_WINDOWS:,}"
-            + (", or lower `lags`." if series.reach > 1 else ".")
-        )
-    width = sum(len(grid.levels[lag.variable] or "1") for lag in lags)
+    add_noise(grid, options, seed)
+    check_not_empty(grid, source)
+    recorded = np.flatnonzero(~np.isnan(grid.values[TARGET]))
+    has_future = ~np.isnan(grid.values[:, recorded[-1] + 1 :]).all(axis=1)
+    series = lagged(grid, calendar, options, len(recorded), np.flatnonzero(has_future), source)
+    if options.lags and (fault := too_few_windows(series)):
+        raise InputError(f"{source}: {fault}")
+    width = sum(len(grid.levels[lag.variable] or "1") for lag in series.lags)
     check_size(source, len(series.times), width)
     return series
+
+
+def add_noise(grid: Table, options: SeriesOptions, seed: int) -> None:
+    if options.noise:
+        grid.values[TARGET] += np.random.default_rng(seed).normal(0, options.noise, grid.n_rows)
+
+
+def check_not_empty(rows: Table, source: str) -> None:
+    if np.isnan(rows.values[TARGET]).all():
+        raise InputError(f"{source}: the target {rows.names[TARGET]!r} is empty. Name another.")
+
+
+def lagged(
+    grid: Table,
+    calendar: Calendar,
+    options: SeriesOptions,
+    n_values: int,
+    with_future: Collection[int],
+    source: str,
+    fixed: tuple[int, ...] = (),
+) -> Series:
+    """The variables `with_future` have values after the target's last, which makes them known
+    unless the options give them lags."""
+    season, names = options.season or calendar.season, grid.names
+    known = {*fixed, *map(names.index, options.known)}
+    foreseen = sorted(set(map(int, with_future)) - known)
+    if foreseen and "input_lags" not in options.model_dump(exclude_defaults=True):
+        known.update(foreseen)
+        found = listing([names[variable] for variable in foreseen])
+        log.info("%s: future values are given for %s, so they count as known.", source, found)
+    lags = [Lag(TARGET, n) for n in options.lags or default_lags(season, n_values)]
+    for variable in range(1, len(names)):
+        lags += [Lag(variable, n) for n in ((0,) if variable in known else options.input_lags)]
+    cycle, roles = None if season == 1 else season, (_marks(grid), tuple(foreseen), fixed)
+    return Series(grid, tuple(lags), cycle, options.horizon, options.trend, calendar, *roles)
+
+
+def too_few_windows(series: Series) -> str | None:
+    """Why no network can be learnt from its lags, if none can."""
+    if len(series.times) >= FEWEST_WINDOWS:
+        return None
+    n_values = np.count_nonzero(~np.isnan(series.variables.values[TARGET]))
+    return (
+        f"{n_values:,} values are too few to learn from with lags up to {series.reach:,}. Give at "
+        f"least {series.reach + FEWEST_WINDOWS:,}"
+        + (", or lower `lags`." if series.reach > 1 else ".")
+    )
 
 
 def _marks(grid: Table) -> tuple[int, ...]:
@@ -83,7 +120,9 @@ def default_lags(season: int | None, n_values: int) -> tuple[int, ...]:
     return tuple(lag for lag in sorted(lags) if lag <= reach)
 
 
-def _used(names: tuple[str, ...], options: SeriesOptions, source: str) -> tuple[str, ...]:
+def variables_chosen(
+    names: tuple[str, ...], options: SeriesOptions, source: str
+) -> tuple[str, ...]:
     target, *others = names
     chosen = {*(others if options.inputs is None else options.inputs), *options.known}
     if strangers := chosen.difference(others):
@@ -102,14 +141,16 @@ def arrange(rows: Table, calendar: Calendar, steps: Steps, source: str, place: P
     grid[:, distinct] = rows.values[:, firsts]
     if repeats := len(steps) - len(distinct):
         agree = np.isclose(grid[:, steps], rows.values, 0, 0, equal_nan=True).all(axis=0)
+        if calendar.unit == "second" and calendar.stride <= 3600:
+            agree |= (np.bincount(steps)[steps] == 2) & may_repeat(calendar.times(steps))
         if not agree.all():
             row = int(agree.argmin())
             raise InputError(
                 f"{place(row)}: {calendar.name(steps[row])} already has other values, at "
-                f"{place(int((steps == steps[row]).argmax()))}. Keep one row for each time, and "
-                "one series in each file."
+                f"{place(int((steps == steps[row]).argmax()))}. Keep one row for each time or, "
+                "for several series, give the columns that name them as `by`."
             )
-        log.warning("%s: left out %d rows that repeat another.", source, repeats)
+        log.warning("%s: left out %d rows that repeat another's time.", source, repeats)
     if (np.diff(steps) < 0).any():
         log.warning("%s: the rows were put in order of time.", source)
     recorded = np.flatnonzero(~np.isnan(grid[TARGET]))

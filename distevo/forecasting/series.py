@@ -19,6 +19,9 @@ Trend = Literal["auto", "none", "additive", "multiplicative"]
 
 MAX_HORIZON = 10_000
 MAX_LAG = 100_000
+DEFAULT_HORIZON = 12
+
+_ROLES = ("marks", "foreseen", "fixed", "by")
 
 
 def _as_lags(lags: Any) -> Any:
@@ -41,6 +44,8 @@ class SeriesOptions(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
+    by: Words = ()
+    """The columns that name each of several series."""
     lags: Lags | None = None
     """Of the target. By default they follow from the season and the length."""
     inputs: Words | None = None
@@ -50,7 +55,7 @@ class SeriesOptions(BaseModel):
     """Outside inputs that are known in advance, and so are read at the step being predicted."""
     season: int | None = Field(None, ge=1, le=MAX_LAG)
     """By default it follows from the calendar. 1 is no season."""
-    horizon: int = Field(12, ge=1, le=1000)
+    horizon: int = Field(DEFAULT_HORIZON, ge=1, le=1000)
     trend: Trend = "auto"
     noise: float = Field(0.0, ge=0, allow_inf_nan=False)
     """The SD of Gaussian noise to add to every value of the target."""
@@ -71,12 +76,19 @@ class Series:
     """The columns of a window. The target's come first, nearest first."""
     season: int | None = None
     """Steps in one cycle."""
-    horizon: int = 12
+    horizon: int = DEFAULT_HORIZON
     """Forecasts are tested up to this many steps ahead."""
     trend: Trend = "auto"
     calendar: Calendar = field(default_factory=Calendar)
     marks: tuple[int, ...] = ()
     """The variables in which a blank is a value, such as "no holiday", and not a gap."""
+    foreseen: tuple[int, ...] = ()
+    """The variables that nobody declared known, but whose future values were given. Where those
+    run out, the last one stays."""
+    fixed: tuple[int, ...] = ()
+    """Among several series: the variables that never change within one."""
+    by: tuple[str, ...] = ()
+    """The columns that name each of several series."""
 
     @cached_property
     def _recorded(self) -> NDArray[np.intp]:
@@ -95,7 +107,15 @@ class Series:
     @cached_property
     def known(self) -> tuple[int, ...]:
         """The variables that are known in advance."""
-        return tuple(lag.variable for lag in self.lags if lag.steps == 0)
+        declared = (lag.variable for lag in self.lags if lag.steps == 0)
+        return tuple(sorted({*declared, *self.foreseen}))
+
+    @property
+    def seasons(self) -> tuple[int, ...]:
+        """The steps in each of its cycles, shortest first."""
+        if self.season is None:
+            return ()
+        return self.calendar.seasons if self.season == self.calendar.season else (self.season,)
 
     @cached_property
     def reach(self) -> int:
@@ -135,16 +155,26 @@ class Series:
         """The lags at each of `times`."""
         return self._windows(self.times, np.zeros((0, len(self.times))))
 
+    def part(self, steps: slice) -> "Series":
+        """Its calendar starts with the first of these steps."""
+        variables = replace(self.variables, values=self.variables.values[:, steps])
+        return replace(
+            self, variables=variables, calendar=self.calendar.from_step(steps.start or 0)
+        )
+
     def followed_by(self, later: Table) -> "Series":
         """With `later`, a table of the same variables, from the step after the last value on."""
         values = np.hstack([self.variables.values[:, : self.end], later.values])
         return replace(self, variables=replace(self.variables, values=values))
 
     def tail(self) -> dict[str, Any]:
-        """All that a forecast from the end needs, as JSON holds it."""
-        table, first = self.variables, self.end - self.reach
-        future = table.values[:, self.end : self.end + MAX_HORIZON]
-        values = np.hstack([self.filled[:, first : self.end], future])
+        """All that a forecast from the end needs, as JSON holds it. Several series keep their
+        values in a run's record instead."""
+        table, first, values = self.variables, 0, self.variables.values[:, :0]
+        if not self.by:
+            first = max(0, self.end - self.reach)
+            future = table.values[:, self.end : self.end + MAX_HORIZON]
+            values = np.hstack([self.filled[:, first : self.end], future])
         return {
             "names": table.names,
             "levels": table.levels,
@@ -154,23 +184,16 @@ class Series:
             "horizon": self.horizon,
             "trend": self.trend,
             "calendar": self.calendar.from_step(first)._asdict(),
-            "marks": self.marks,
-        }
+        } | {name: getattr(self, name) for name in _ROLES}
 
     @classmethod
     def from_tail(cls, tail: Mapping[str, Any]) -> "Series":
         levels = tuple(None if names is None else tuple(names) for names in tail["levels"])
         table = Table(tuple(tail["names"]), levels, np.array(tail["values"], np.float64))
         lags, calendar = tuple(map(Lag._make, tail["lags"])), Calendar(**tail["calendar"])
-        return cls(
-            table,
-            lags,
-            tail["season"],
-            tail["horizon"],
-            tail["trend"],
-            calendar,
-            tuple(tail.get("marks", ())),
-        )
+        calendar = calendar._replace(gaps=tuple(calendar.gaps))
+        roles = {name: tuple(tail.get(name, ())) for name in _ROLES}
+        return cls(table, lags, tail["season"], tail["horizon"], tail["trend"], calendar, **roles)
 
     def forecast(
         self, predict: Callable[[Table], Values], origins: NDArray[np.intp], horizon: int

@@ -13,7 +13,6 @@ from distevo.data.limits import check_classes, check_size
 from distevo.data.spelling import listing
 from distevo.data.table import Table, Values
 from distevo.errors import InputError
-from distevo.forecasting.dataset import SeriesDataset
 from distevo.reading.categories import code, unseen_words
 from distevo.reading.column import Column
 from distevo.reading.matching import TrainingColumns, load_matching
@@ -57,8 +56,7 @@ def read_dataset(
                 f"{source}: a series is tested on its last rows. Append those of {test.name}, "
                 "and give their number as `test_size`."
             )
-        series = SeriesDataset.of(read_series(schema, options, seed), schema.ignored)
-        return replace(series, reading=_recorded(schema))
+        return replace(read_series(schema, options, seed), reading=_recorded(schema))
     _check_learnable(schema)
     classes, levels = schema.classes, dict(schema.features)
     parts = [Part.of(schema, schema.columns, schema.labelled)]

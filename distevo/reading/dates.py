@@ -4,6 +4,7 @@ import logging
 import re
 from contextlib import suppress
 from datetime import date, datetime
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from dateutil import parser
 from numpy.typing import NDArray
 
 from distevo.data.spelling import fold_name
-from distevo.reading import date_patterns
+from distevo.reading import date_patterns, names
 from distevo.reading.column import Column
 from distevo.reading.options import ColumnFormat
 
@@ -32,6 +33,7 @@ _DATE = re.compile(
 )
 _PACKED = re.compile(rf"(?P<year>{_YEAR})M?(?P<month>{_MONTH})(?P<day>0[1-9]|[12]\d|3[01])?")
 _QUARTER = re.compile(rf"(?=.*(?P<year>{_YEAR}))(\d{{4}}\W?)?Q(?P<quarter>[1-4])(\W?\d{{4}})?")
+_WEEK = re.compile(rf"(?P<year>{_YEAR})(?P<mark>[-/ ]?[Ww]|-|)(?P<week>0?[1-9]|[1-4]\d|5[0-3])")
 _MONTH_AND_YEAR = re.compile(rf"(?P<month>0?[1-9]|1[0-2])[-/](?P<year>{_YEAR})")
 _SHORT_YEAR = re.compile(
     r"(\d\d?[-/.]\d\d?[-/.]|([A-Za-z]{3,},? )?(\d\d?[- ])?[A-Za-z]{3,}\.?[- ](\d\d?,? )?)"
@@ -56,6 +58,8 @@ def holds_dates(column: Column) -> bool:
         return kind == "date"
     if not column.text_rows.any():
         return False
+    if holds_weeks(column):
+        return True
     sample = list(column.categories)[:200]
     return sum(bool(_DATE.fullmatch(word)) for word in sample) > 0.8 * len(sample)
 
@@ -64,6 +68,35 @@ def holds_periods(column: Column) -> bool:
     """Whether every cell is like 2024Q1, 2024M01 or 01/2024."""
     spellings = (_QUARTER, _PACKED, _MONTH_AND_YEAR)
     return any(all(map(spelling.fullmatch, column.categories)) for spelling in spellings)
+
+
+def holds_weeks(column: Column, is_expected: bool = False) -> bool:
+    """Whether every cell is an ISO week, like 2024-W05. Without the W, the column's name or a week
+    after the 12th must show that they are no months."""
+    name = column.name.lower()
+    is_named = is_expected or any(
+        word in name for word in ("week", "wk", "woche", "semaine", "semana")
+    )
+    if not (column.text_rows.any() or is_named or names.is_time(name)):
+        return False
+    found = list(takewhile(bool, map(_WEEK.fullmatch, column.categories)))
+    if not found or len(found) < len(column.categories):
+        return False
+    weeks = [(each["mark"].lower(), each["week"]) for each in found if each]
+    if all("w" in mark for mark, _ in weeks):
+        return True
+    # A season such as 2019-20 is the only one of its year.
+    is_weekly = 2 * len({each["year"] for each in found if each}) <= len(found) or is_named
+    is_late = any(int(week) > 12 for _, week in weeks)
+    return all(len(week) == 2 for _, week in weeks) and is_weekly and (is_named or is_late)
+
+
+def _monday(word: str) -> str:
+    """The first day of an ISO week, or nothing if its year has no such week."""
+    with suppress(ValueError):
+        if found := _WEEK.fullmatch(word):
+            return date.fromisocalendar(int(found["year"]), int(found["week"]), 1).isoformat()
+    return ""
 
 
 def is_packed(column: Column) -> bool:
@@ -102,15 +135,21 @@ def read_dates(
     day_first: bool | None = None,
     last_year: int = _LAST_SHORT_YEAR,
     remedy: str = "",
+    is_weekly: bool = False,
 ) -> Dates:
     """`day_first` applies only if the column leaves that open. A two-digit year is in the century
-    that ends with `last_year`. `remedy` is added to the advice about a cell that is no date."""
+    that ends with `last_year`. `remedy` is added to the advice about a cell that is no date. If
+    the dates are known to be weekly, 202401 is a week."""
     words, pattern = list(column.categories), _pattern(column)
     is_declared = pattern and words and date_patterns.parse(words[0], pattern)
     if not is_declared and is_serial(column):
         return Dates(_SPREADSHEET_EPOCH + np.round(86_400 * column.numbers()).astype("m8[s]"))
     day_first = None if pattern else _day_first(column, day_first)
-    in_full = {word: _in_full(word, pattern, last_year) for word in words}
+    # Release 0.1 read no weeks, so to its models such cells are months.
+    if not pattern and last_year == _LAST_SHORT_YEAR and holds_weeks(column, is_weekly):
+        in_full = {word: (_monday(word), False) for word in words}
+    else:
+        in_full = {word: _in_full(word, pattern, last_year) for word in words}
     texts = [text for text, _ in in_full.values()]
     if not (found := _iso_dates(texts)):
         moments = [_parse(text, day_first) for text in texts]

@@ -65,7 +65,7 @@ class ReadOptions(SeriesOptions):
         """Every column that the options name."""
         roles = (self.target, self.group, self.weight, self.exposure, self.time)
         lists = (*self.drop, *self.keep, *self.nominal, *self.numeric, *(self.inputs or ()))
-        return [name for name in (*roles, *lists, *self.known) if name]
+        return [name for name in (*roles, *lists, *self.known, *self.by) if name]
 
     @property
     def asks_for_series(self) -> bool:

@@ -9,9 +9,10 @@ from distevo.reading.options import ReadOptions
 from distevo.reading.sheet import Kind, Sheet
 
 _SINGLE = ("group", "time", "weight", "exposure")
-_LISTS = ("drop", "keep", "nominal", "numeric", "inputs", "known")
+_LISTS = ("drop", "keep", "nominal", "numeric", "inputs", "known", "by")
 _CONFLICTS = [
     ("drop", "keep"),
+    *(("by", other) for other in ("drop", "keep", "time")),
     ("nominal", "numeric"),
     *(("weight", other) for other in ("keep", "nominal", "group")),
     *(("exposure", other) for other in ("drop", "nominal", "group")),
@@ -53,4 +54,4 @@ class Roles:
     @property
     def excluded(self) -> dict[str, str]:
         """The option that keeps each column from being an input or the target."""
-        return {name: key for key in (*_SINGLE, "drop") for name in self.columns[key]}
+        return {name: key for key in (*_SINGLE, "by", "drop") for name in self.columns[key]}

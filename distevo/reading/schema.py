@@ -16,6 +16,7 @@ from distevo.reading import dates
 from distevo.reading.categories import code, find_levels
 from distevo.reading.column import Column
 from distevo.reading.counts import holds_counts
+from distevo.reading.keys import find_keys, repeated_time
 from distevo.reading.kinds import (
     MANY,
     find_kind,
@@ -30,7 +31,7 @@ from distevo.reading.roles import Roles
 from distevo.reading.sheet import Kind, Sheet, is_empty, match_names
 from distevo.reading.sources import load_sheet
 from distevo.reading.target import find_classes, labelled_rows
-from distevo.reading.timing import is_regular, time_columns
+from distevo.reading.timing import is_regular, read_times, time_columns
 from distevo.reading.weights import weighted_rows
 
 log = logging.getLogger(__name__)
@@ -38,7 +39,7 @@ log = logging.getLogger(__name__)
 Levels = tuple[str, ...] | None
 
 _TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
-_ASKED_FOR = ("listed under drop", "not under inputs", "group", "time", "weight")
+_ASKED_FOR = ("listed under drop", "not under inputs", "group", "time", "weight", "by")
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +61,8 @@ class Schema:
     """Each row's place among the file's rows, the empty ones included."""
     is_series: bool
     time: str | None
+    by: tuple[str, ...]
+    """The columns that name each of several series."""
 
     @property
     def sheet(self) -> Sheet:
@@ -117,7 +120,10 @@ def infer_schema(source: str | Path, options: ReadOptions) -> Schema:
     del reasons[target]
 
     times = [name for name in times if name != target]
-    if is_series := _is_series(columns, kinds, target, reasons, times):
+    by = tuple(dict.fromkeys(sheet.find(name, "by") for name in options.by))
+    by, times = _long_layout(columns, kinds, target, reasons, times, by)
+    reasons |= dict.fromkeys(by, "by")
+    if is_series := _is_series(columns, kinds, target, reasons, times) or bool(by):
         _refuse_weighted_series(sheet, options)
         time = _only_time(sheet, times)
         reasons = _series_reasons(reasons, time, None if options.inputs is None else keep)
@@ -133,7 +139,9 @@ def infer_schema(source: str | Path, options: ReadOptions) -> Schema:
         if not reason
     } | ({exposure: None} if exposure else {})
     named = target, classes, roles.one("group"), roles.one("weight"), exposure
-    return Schema(columns, kinds, *named, features, ignored, labelled, positions, is_series, time)
+    return Schema(
+        columns, kinds, *named, features, ignored, labelled, positions, is_series, time, by
+    )
 
 
 def _reasons_to_ignore(
@@ -174,6 +182,37 @@ def _is_padded_quantity(target: Column) -> bool:
         return False
     is_diverse = len(target.distinct_values) > max(MANY, target.n_numbers / 2)
     return is_diverse or bool(target.options.exposure)
+
+
+def _long_layout(
+    columns: Mapping[str, Column],
+    kinds: Mapping[str, Kind],
+    target: str,
+    reasons: Mapping[str, str | None],
+    times: list[str],
+    by: tuple[str, ...],
+) -> tuple[tuple[str, ...], list[str]]:
+    """The columns that name each series, if there are several, and those that may be the time."""
+    options, found = columns[target].options, times or repeated_time(reasons)
+    if by:
+        return by, found
+    is_barred = options.task or options.group or options.weight or options.exposure
+    is_quantity = kinds[target] == "numeric" and _is_quantity(columns[target])
+    if len(found) != 1 or not (options.asks_for_series or (is_quantity and not is_barred)):
+        return (), times
+    others = [n for n, why in reasons.items() if n != found[0] and why in (None, "identifier")]
+    if not (by := find_keys(columns, kinds, others, found[0])):
+        return (), times
+    # A year among other features is common in tables whose rows are meant to be independent.
+    is_dated = read_times(columns[found[0]]).times.dtype.kind == "M"
+    if not (is_dated or options.asks_for_series or len(by) == len(others)):
+        log.warning(
+            "%s: it has a row for each %s, but is read as independent rows. To forecast it, give "
+            "%s as `by`.",
+            *(columns[target].sheet.source, listing([*by, *found]), listing(by)),
+        )
+        return (), times
+    return by, found
 
 
 def _is_series(
@@ -234,7 +273,11 @@ def _series_reasons(
 ) -> dict[str, str | None]:
     unlisted = () if inputs is None else reasons.keys() - inputs
     return {
-        name: "time" if name == time else "not under inputs" if name in unlisted else reason
+        name: "time"
+        if name == time
+        else "not under inputs"
+        if name in unlisted and reason != "by"
+        else reason
         for name, reason in reasons.items()
     }
 

@@ -1,7 +1,7 @@
 """A series from a file: the one to learn from, or a later one to forecast from."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,19 +11,24 @@ from distevo.data.spelling import listing
 from distevo.data.table import Table
 from distevo.errors import InputError
 from distevo.forecasting.calendar import Calendar, Steps, fit_calendar
+from distevo.forecasting.dataset import dataset_of
+from distevo.forecasting.grouping import Keys, build_panel, later_panel
 from distevo.forecasting.lagging import arrange, build_series
+from distevo.forecasting.panel import Origins, Panel
 from distevo.forecasting.series import TARGET, Series
+from distevo.reading.column import Column
 from distevo.reading.features import later_values
 from distevo.reading.matching import Match, TrainingColumns, load_matching
 from distevo.reading.options import ReadOptions
 from distevo.reading.schema import Schema, cell_values
 from distevo.reading.sheet import Sheet
 from distevo.reading.timing import Timestamps, read_times
+from distevo.training.dataset import Dataset
 
 log = logging.getLogger(__name__)
 
 
-def read_series(schema: Schema, options: ReadOptions, seed: int) -> Series:
+def read_series(schema: Schema, options: ReadOptions, seed: int) -> Dataset:
     sheet, levels = schema.sheet, {schema.target: None, **schema.features}
     cells = [cell_values(schema.columns[n], levels[n], schema.kinds[n] == "date") for n in levels]
     rows = Table(tuple(levels), tuple(levels.values()), np.array(cells))
@@ -32,18 +37,26 @@ def read_series(schema: Schema, options: ReadOptions, seed: int) -> Series:
     if schema.time is None:
         stamps = Timestamps(1 + _steps_by_position(sheet, schema.positions))
     else:
-        stamps = read_times(schema.columns[schema.time])
-    series = build_series(rows, stamps.times, options, seed, sheet.source, sheet.place)
-    calendar = series.calendar._replace(is_utc=stamps.is_utc, day_first=stamps.day_first)
+        stamps = read_times(schema.columns[schema.time], targets=rows.values[TARGET])
+    rest = options, seed, sheet.source, sheet.place
+    if schema.by:
+        keys = _keys(schema.by, [schema.columns[name] for name in schema.by])
+        panel = build_panel(rows, keys, stamps.times if schema.time else None, *rest)
+    else:
+        panel = Panel.of(build_series(rows, stamps.times, *rest))
+    series = replace(panel.series, calendar=stamps.noted_in(panel.series.calendar))
     log.info(
-        "%s: a series of %r, %s, with %d lags%s.",
-        sheet.source,
-        schema.target,
-        f"by {schema.time!r} in {calendar}" if schema.time else "in the order of the rows",
-        series.n_target_lags,
-        f" and the outside inputs {listing(schema.features)}" if schema.features else "",
+        "%s: %s of %r%s, %s%s.",
+        *(sheet.source, f"{len(panel):,} series" if schema.by else "a series", schema.target),
+        f", one for each {listing(schema.by)}" if schema.by else "",
+        f"by {schema.time!r} in {series.calendar}" if schema.time else "in the order of the rows",
+        f", with the outside inputs {listing(schema.features)}" if schema.features else "",
     )
-    return replace(series, calendar=calendar)
+    return dataset_of(replace(panel, series=series), schema.ignored)
+
+
+def _keys(by: Sequence[str], columns: Sequence[Column]) -> Keys:
+    return Keys.of(by, [(column.codes, column.words) for column in columns])
 
 
 def _steps_by_position(sheet: Sheet, positions: Steps) -> Steps:
@@ -60,20 +73,15 @@ def read_later(
 ) -> tuple[Series, Steps]:
     """A file with the `needed` variables of the `stored` series, and the step of each of its rows.
     If it starts where that series ends, the two are joined."""
-    names = stored.variables.names
-    time = next((name for name in ignored if ignored[name] == "time"), None)
-    training = TrainingColumns(names[1:], names[TARGET], ignored)
-    match = load_matching(path, options, {time: None} if time else {}, training)
-    positions = np.flatnonzero(filled := ~match.sheet.empty_rows())
-    if not len(positions):
-        raise InputError(f"{path}: every row is empty. Save or export it again.")
-    match = match.select(filled)
+    names, (match, positions, time) = stored.variables.names, _load(path, stored, options, ignored)
     rows = _later_rows(match, stored, needed, is_timed=bool(time))
     is_future = np.isnan(rows.values[TARGET]).all()
     if time:
-        times, is_utc, _ = read_times(match.column(time), stored.calendar.day_first)
-        calendar, steps = fit_calendar(times, match.sheet.place, stored.calendar)
-        calendar = calendar._replace(is_utc=is_utc)
+        stamps = read_times(match.column(time), stored.calendar)
+        calendar, steps = fit_calendar(stamps.times, match.sheet.place, stored.calendar)
+        calendar = stamps.noted_in(calendar)
+        if stamps.offset is not None:
+            stored = replace(stored, calendar=stored.calendar._replace(offset=stamps.offset))
     else:
         calendar, steps = Calendar(), _steps_by_position(match.sheet, positions)
     grid = arrange(rows, calendar, steps, str(path), match.sheet.place)
@@ -86,6 +94,35 @@ def read_later(
             "where the stored series goes on. Start it there, or add the values."
         )
     return replace(stored, variables=grid, calendar=calendar), steps
+
+
+def read_later_panel(
+    path: Path, stored: Panel, options: ReadOptions, ignored: Mapping[str, str], needed: set[str]
+) -> tuple[Panel, Origins]:
+    """As `read_later`, for several series. They need not be those of training."""
+    series = stored.series
+    match, _, time = _load(path, series, options, ignored)
+    rows, times = _later_rows(match, series, needed, is_timed=bool(time)), None
+    if time:
+        stamps = read_times(match.column(time), series.calendar)
+        series, times = replace(series, calendar=stamps.noted_in(series.calendar)), stamps.times
+    keys = _keys(series.by, [*map(match.column, series.by)])
+    return later_panel(
+        replace(stored, series=series), rows, keys, times, str(path), match.sheet.place
+    )
+
+
+def _load(
+    path: Path, stored: Series, options: ReadOptions, ignored: Mapping[str, str]
+) -> tuple[Match, Steps, str | None]:
+    """A later file's rows that are not empty, their places in it, and the name of its time."""
+    names = stored.variables.names
+    time = next((name for name in ignored if ignored[name] == "time"), None)
+    training = TrainingColumns(names[1:], names[TARGET], ignored)
+    match = load_matching(path, options, dict.fromkeys(filter(None, [*stored.by, time])), training)
+    if not (filled := ~match.sheet.empty_rows()).any():
+        raise InputError(f"{path}: every row is empty. Save or export it again.")
+    return match.select(filled), np.flatnonzero(filled), time
 
 
 def _later_rows(match: Match, stored: Series, needed: set[str], is_timed: bool) -> Table:

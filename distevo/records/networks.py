@@ -14,7 +14,7 @@ from distevo.data.target import NO_ANCHOR
 from distevo.network.model import Model
 from distevo.network.networks import Networks
 from distevo.network.units import OFF
-from distevo.records.tables import Links, Record
+from distevo.records.tables import Front, Links, Record, Summary, Units
 
 MODEL_TABLES = ("archive", "units", "links", "inputs", "classes", "target")
 """What `model_of` reads."""
@@ -60,6 +60,21 @@ def _network_of(
     hidden = weights[: len(kinds), :first_unit]
     output = weights[len(kinds) :, np.r_[0, first_unit : weights.shape[1], 1:first_unit]]
     return Networks._make(a[None].copy() for a in (hidden, output, kinds, np.zeros(0, np.int8)))
+
+
+def only_member(record: Record, member: int) -> Record:
+    """What it takes to predict and forecast with one member of a run's front."""
+    archive = record.archive
+    return Record(
+        Summary(model=0),
+        Front._make(a[member : member + 1] for a in archive),
+        Units._make(a[_rows_of(member, archive.hidden)] for a in record.units),
+        Links._make(a[_rows_of(member, archive.links)] for a in record.links),
+        record.inputs,
+        target=record.target,
+        intervals=record.intervals,
+        corridor=record.corridor,
+    )
 
 
 def model_of(

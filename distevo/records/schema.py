@@ -31,6 +31,8 @@ COLUMNS = frozenset(
 
 ADDED_IN_FORMAT_2: dict[str, Any] = {
     "runs/loss": b"",
+    "runs/test_mase": np.nan,
+    "runs/seasonal_naive_mase": np.nan,
     "archive/links": "archive/connections",
     "archive/tolerance": np.nan,
     "units/limit": np.inf,
@@ -47,7 +49,7 @@ names another column, which is repeated."""
 
 TABLES_ADDED_IN_FORMAT_2 = frozenset(
     ["background", "means", "noise", "errors", "baselines", "coverage", "reliance"]
-)
+) | {"series", "past", "formulas"}
 """In format 1 they have no rows."""
 
 

@@ -47,6 +47,8 @@ class Summary(NamedTuple):
     seasonal_naive_rmse: float = nan
     autoregression_rmse: float = nan
     coverage: float = nan
+    test_mase: float = nan
+    seasonal_naive_mase: float = nan
     connections: Int32 = ABSENT
     hidden: Int32 = ABSENT
     inputs_used: Int32 = ABSENT
@@ -211,6 +213,35 @@ class Horizons(NamedTuple):
     coverage: Reals
 
 
+class Members(NamedTuple):
+    """The series that `auto` forecasts, in the order of their names."""
+
+    length: Int32s = _NO_ROWS
+    """How many of its steps `Past` holds."""
+    name: Texts = np.zeros(0, "S1")
+    place: Int32s = _NO_ROWS
+    """Its place in the order of the file."""
+    start: Int64s = _NO_ROWS
+    shift: Reals = _NO_ROWS
+    """Its first step on the calendar, and how many units its times lie off that."""
+    mase: Reals = _NO_ROWS
+    seasonal_naive_mase: Reals = _NO_ROWS
+    coverage: Reals = _NO_ROWS
+
+
+class Past(NamedTuple):
+    value: Reals = _NO_ROWS
+    """For each variable in turn, the last steps of each series in turn."""
+
+
+class Formulas(NamedTuple):
+    """The series that have a network of their own."""
+
+    series: Int32s = _NO_ROWS
+    record: Texts = np.zeros(0, "S1")
+    """The tables of that one network, as JSON."""
+
+
 class Timings(NamedTuple):
     stage: Texts
     worker: Texts
@@ -244,6 +275,9 @@ class Record(NamedTuple):
     intervals: Intervals = Intervals()
     corridor: ForecastBounds | None = None
     horizons: Horizons | None = None
+    series: Members = Members()
+    past: Past = Past()
+    formulas: Formulas = Formulas()
     timings: Timings | None = None
 
     def with_history(self, history: History, generations: int) -> "Record":

@@ -11,12 +11,14 @@ from distevo.data.table import Values
 from distevo.data.target import NO_ANCHOR
 from distevo.errors import InputError
 from distevo.export.description import describe
-from distevo.forecasting.recursion import DEFAULT_LEVEL, interval_ends, widths_at
+from distevo.forecasting.outlook import CORRECTION
+from distevo.forecasting.recursion import DEFAULT_LEVEL
 from distevo.records.tables import ABSENT
 from distevo.report.datasets import BASELINES, DatasetInfo
 from distevo.report.elements import COUNT, Chart, Element, Formula, Table
 from distevo.report.figures import models, network
 from distevo.report.figures.style import Styles
+from distevo.report.panels import panel_elements
 from distevo.report.pooling import PooledResults
 from distevo.study.choice import best_run
 from distevo.study.results import Study
@@ -104,10 +106,15 @@ class _Model:
 
     def elements(self, digits: int | None) -> Iterator[Element]:
         name, front = self._name, self._study.front(self._run)
-        figure, note = network.draw(describe(self._model, self._data["target"]))
-        yield Chart(f"{name}-network", "The network", f"{self._origin} {note}", figure)
-        note = "The same run's networks that no other beats in both training loss and complexity."
-        yield Chart(f"{name}-front", "Its front", note, models.front(front, self._member))
+        if self._model.n_connections or not self._data.get("series"):
+            is_shared = self._data.get("series") and self._study.forecasting(self._run).is_smoothed
+            target = CORRECTION if is_shared else self._data["target"]
+            figure, note = network.draw(describe(self._model, target))
+            yield Chart(f"{name}-network", "The network", f"{self._origin} {note}", figure)
+            note = (
+                "The same run's networks that no other beats in both training loss and complexity."
+            )
+            yield Chart(f"{name}-front", "Its front", note, models.front(front, self._member))
         if self._data.get("series"):
             yield from self._forecasts()
         elif len(self._test):
@@ -132,14 +139,17 @@ class _Model:
         figure = models.heatmap(counts, x="predicted", y="true")
         return Chart(f"{self._name}-confusion", "Confusion matrix", note, figure)
 
-    def _forecasts(self) -> Iterator[Chart]:
+    def _forecasts(self) -> Iterator[Element]:
         study, run, test = self._study, self._run, self._test.tail(_STEPS_SHOWN)
-        series, ahead = study.series(run), None
+        fitted, ahead = study.forecasting(run), None
+        if fitted.stored.series.by:
+            yield from panel_elements(self._name, fitted, len(study.horizons(run)) > 0)
+            return
+        series = fitted.stored.member(0)
         if len(test):
-            widths = widths_at(study.calibration(run).intervals, DEFAULT_LEVEL)
-            lower, upper = interval_ends(test["predicted"].to_numpy()[None], widths, self._model)
-            past = test.assign(lower=lower[0], upper=upper[0])
-            past.index += 1 - self._data["rows"]
+            test = test.set_axis(test.index + 1 - self._data["rows"])
+            lower, upper = fitted.one_step_intervals(test["predicted"])
+            past = test.assign(lower=lower, upper=upper)
         else:
             past = pd.DataFrame({"label": series.filled[0, : series.end]}, range(1 - series.end, 1))
         note = f"The shading is the {DEFAULT_LEVEL:.0%} interval."

@@ -32,6 +32,7 @@ class _Tail(_Strict):
     values: list[list[float | None]]
     season: int | None
     horizon: int
+    by: list[str] = []
 
 
 class _Data(_Strict):
@@ -139,6 +140,7 @@ class _Runs:
         self._check_networks()
         self._check_inputs()
         self._check_index("classes/label", 0, self._n_classes)
+        self._check_index("formulas/series", 0, self._n_rows["series"])
         self._check_index("selected/column", 0, self._n_columns)
         self._check_index("target/anchor", NO_ANCHOR, self._n_columns)
         self._check_index("background/column", 0, self._n_columns)
@@ -164,7 +166,12 @@ class _Runs:
         _require_within("runs/model", model, np.where(has_networks, 0, ABSENT), n_rows["archive"])
         is_regression = self._n_classes == 0
         is_series = np.array([data.series is not None for data in self._datasets])
+        n_variables = [len(data.series.names) if data.series else 0 for data in self._datasets]
+        firsts = self._offsets["series"] - self._offsets["series"][0]
+        _require_within("series/length", lengths := self._read("series/length"), 1, np.inf)
+        has_corridor = n_rows["corridor"] == is_series
         fits = {
+            "past": n_rows["past"] == n_variables * np.diff(offsets_of(lengths)[firsts]),
             "probabilities": n_rows["probabilities"] == n_rows["test"] * self._n_classes,
             "inputs": ~has_networks | (n_rows["inputs"] > 0),
             "classes": ~has_networks | is_regression | (n_rows["classes"] > 0),
@@ -172,7 +179,7 @@ class _Runs:
             "background": n_rows["background"] % N_ROWS == 0,
             "errors": n_rows["errors"] % len(LEVELS) == 0,
             "coverage": n_rows["coverage"] % len(LEVELS) == 0,
-            "corridor": ~has_networks | (n_rows["corridor"] == is_series),
+            "corridor": ~has_networks | has_corridor | (is_series & (n_rows["series"] > 0)),
         }
         for table, is_right in fits.items():
             require(is_right.all(), f"`{table}` has the wrong number of rows for a run")
@@ -209,5 +216,7 @@ def check_contents(file: h5py.File) -> None:
     """The file's layout must have been checked. It is read a bounded piece at a time."""
     datasets = _check_runs(file, _checked_job(file))
     offsets = {table: read_column(file, f"{table}/offsets")[:] for table in TABLES}
-    for runs in pieces_of(offsets["links"] + offsets["test"] + offsets["inputs"]):
+    for runs in pieces_of(
+        offsets["links"] + offsets["test"] + offsets["inputs"] + offsets["series"]
+    ):
         _Runs(file, runs, offsets, datasets).check()

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from distevo.autoforecast.method import for_dataset
 from distevo.errors import InputError
 from distevo.methods.base import Method, Run
 from distevo.reading import read_dataset
@@ -125,7 +126,8 @@ class Design:
                 _check(source, datasets[name], job.seed)
             for label, variants in source.methods.items():
                 streams = self.description["data"][name]["streams"][label]
-                for variant, (config, method) in enumerate(variants.items()):
+                for variant, (config, given) in enumerate(variants.items()):
+                    method = for_dataset(given, datasets[name], source.options)
                     rest = datasets[name], method, source.splitting, job.seed, job.repeats
                     cell = Cell(
                         name, label, config, variant, streams[config], *rest, bool(job.refit)
@@ -202,12 +204,13 @@ def _check(source: Source, dataset: Dataset, seed: int) -> None:
     if dataset.n_given_test and source.splitting.split == "kfold":
         raise InputError('it has a test file, so `split` cannot be "kfold". Remove one of the two.')
     for label, variants in source.methods.items():
-        if (needed := max(m.memory(dataset) for m in variants.values())) > MAX_TASK_BYTES:
+        methods = [for_dataset(method, dataset, source.options) for method in variants.values()]
+        if (needed := max(method.memory(dataset) for method in methods)) > MAX_TASK_BYTES:
             raise InputError(
                 f"the networks of {label!r} would take {needed / 2**30:,.1f} GB a task, over the "
                 f"limit of {MAX_TASK_BYTES // 2**30} GB. Lower `population` or `neu`."
             )
-        next(iter(variants.values())).check(dataset, Split(source.splitting, seed))
+        methods[0].check(dataset, Split(source.splitting, seed))
 
 
 def _describe(source: Source, dataset: Dataset) -> dict[str, Any]:

@@ -15,13 +15,6 @@ from distevo.data.table import Table, Values
 from distevo.errors import InputError
 from distevo.explanation.explained import EXPLAINING_TABLES, ExplainedModel, strongest
 from distevo.export import Format, export
-from distevo.forecasting.calendar import Steps
-from distevo.forecasting.prediction import (
-    FORECAST_TABLES,
-    forecast_table,
-    predict_steps,
-    variables_used,
-)
 from distevo.forecasting.recursion import DEFAULT_LEVEL
 from distevo.forecasting.series import Series
 from distevo.network.model import Model, bound_notice
@@ -30,13 +23,14 @@ from distevo.records.networks import MODEL_TABLES, model_of
 from distevo.records.tables import ABSENT, Front, Record
 from distevo.store.reader import Reader
 from distevo.study.choice import best_run, comparable_runs, predicts_means, selection_loss
+from distevo.study.forecasts import TABLES, Forecasting
 
 log = logging.getLogger(__name__)
 
 _SPLIT = ["dataset", "method", "repeat", "fold"]
 _COLUMNS = """dataset method config repeat fold train_loss validation_loss
 test_accuracy test_balanced_accuracy test_log_loss test_auc test_rmse test_mae test_r2
-persistence_rmse seasonal_naive_rmse autoregression_rmse coverage
+persistence_rmse seasonal_naive_rmse autoregression_rmse coverage test_mase seasonal_naive_mase
 connections hidden inputs_used features complexity generations evaluations cpu_seconds
 model split_seed loss""".split()  # noqa: SIM905
 _COUNTS = ["connections", "hidden", "generations", "evaluations"]
@@ -50,8 +44,8 @@ def front_table(front: Front) -> pd.DataFrame:
 
 def exported(model: Model, data: Mapping[str, Any], format: Format, **options: Any) -> str | bytes:
     """`distevo.export.export`, told what a stored job says of the model's data set."""
-    target = data["target"] + ("[t]" if data.get("series") else "")
-    return export(model, format, target=target, missing=data["reading"].get("missing"), **options)
+    missing = data["reading"].get("missing")
+    return export(model, format, target=data["target"], missing=missing, **options)
 
 
 def _reading(training: Mapping[str, Any], changes: ReadOptions | None) -> ReadOptions:
@@ -221,6 +215,8 @@ class Study:
         **options: Any,
     ) -> str | bytes:
         """What `distevo export` writes. The `options` are its flags, such as `digits`."""
+        if (series := options.pop("series", None)) is not None or self.data_of(run)["series"]:
+            return self.forecasting(run, member).export(format, series, **options)
         return exported(self.model(run, member), self.data_of(run), format, **options)
 
     def front(self, run: int | None = None) -> pd.DataFrame:
@@ -260,9 +256,15 @@ class Study:
             )
         return Series.from_tail(tail)
 
-    def calibration(self, run: int | None = None) -> Record:
-        """For a series, what `forecast_table` needs besides the model."""
-        return self._record(self.pick(run), FORECAST_TABLES)
+    def forecasting(self, run: int | None = None, member: int | None = None) -> Forecasting:
+        """A run's model of a series, with all that it takes to forecast."""
+        model, _ = self.model(run, member), self.series(run)
+        return Forecasting(model, self.data_of(run), self._record(self.pick(run), TABLES))
+
+    def series_scores(self, run: int | None = None) -> pd.DataFrame:
+        """For each of several series: its `mase`, that of seasonal naive, the 90% intervals'
+        `coverage`, and whether it has its `own_formula`."""
+        return self.forecasting(run).scores()
 
     def forecast(
         self,
@@ -273,15 +275,18 @@ class Study:
         run: int | None = None,
         member: int | None = None,
         options: ReadOptions | None = None,
+        inputs: bool = False,
     ) -> pd.DataFrame:
-        """The steps after the end of the training series, or of the file `data`, with intervals."""
-        model = self.model(run, member)
-        series = (
-            self.series(run) if data is None else self._read_later(data, model, run, options)[0]
-        )
+        """The steps after the end of the training series, or of the file `data`, with intervals.
+        With `inputs`, they have instead what a formula of smoothed inputs reads and corrects."""
+        fitted, panel = self.forecasting(run, member), None
+        if data is not None:
+            panel = fitted.read(Path(data), _reading(fitted.data, options))[0]
+        if inputs:
+            return fitted.inputs(horizon, panel)
         if member not in (None, chosen := self.runs["model"][self.pick(run)]):
             log.warning("The intervals were calibrated for model %d, not this one.", chosen)
-        return forecast_table(model, series, self.calibration(run), horizon, level)
+        return fitted.table(horizon, level, panel)
 
     def predict(
         self,
@@ -294,8 +299,8 @@ class Study:
         predicted from the rows before in time. `options` replace those of the training file."""
         model, training = self.model(run, member), self.data_of(run)
         if training["series"]:
-            series, steps = self._read_later(data, model, run, options)
-            values = predict_steps(model, series, steps, self.calibration(run))
+            fitted = self.forecasting(run, member)
+            values = fitted.predict(*fitted.read(Path(data), _reading(training, options)))
         else:
             values = _predicted(model, self._read_rows(data, model.columns, run, options), data)
         if not model.classes:
@@ -371,15 +376,6 @@ class Study:
         others = {"target": training["target"], "ignored": training["ignored"]}
         reading = _reading(training, options)
         return read_features(Path(path), needed, reading, training["columns"], **others)
-
-    def _read_later(
-        self, path: str | PathLike[str], model: Model, run: int | None, options: ReadOptions | None
-    ) -> tuple[Series, Steps]:
-        from distevo.reading.series import read_later
-
-        stored, training = self.series(run), self.data_of(run)
-        reading, needed = _reading(training, options), variables_used(model, stored)
-        return read_later(Path(path), stored, reading, training["ignored"], needed)
 
     def records(self, runs: Iterable[int], names: Sequence[str]) -> list[Arrays]:
         """For each run, its share of the file's columns `names`, such as `history/best_loss`."""

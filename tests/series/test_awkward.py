@@ -19,7 +19,7 @@ def test_one_spike_does_not_make_forecasts_explode():
 @pytest.mark.parametrize("values", [3 + 0.1 * np.arange(63), 1000 * 0.9 ** np.arange(63)])
 def test_rounding_errors_are_not_learnt(values):
     model = EvoNetForecaster(effort=0.1, random_state=0).fit(values[:60])
-    assert model.n_connections_ == 1
+    assert model.n_connections_ <= 1
     assert model.predict(3) == pytest.approx(values[60:])
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from distevo.errors import InputError
+from distevo.forecasting.prediction import time_column
 from distevo.reading import ReadOptions, read_dataset
 
 Y = [round(50 + 10 * np.sin(n), 2) for n in range(40)]
@@ -46,7 +47,6 @@ def test_a_regression_takes_a_test_file(tmp_path):
         *((MONTHS.strftime(form), "2001-05-01") for form in ["%YM%m", "%m/%Y"]),
         *((DAYS.strftime(form), "2024-04-10") for form in ["%d/%m/%Y", "%m/%d/%y", "%Y%m%d"]),
         (DAYS.tz_localize("Europe/Madrid"), "2024-04-10"),
-        (pd.date_range("2024-10-26", periods=40, freq="h", tz="CET"), "2024-10-27 14:00"),
         (pd.period_range("2000Q1", periods=40, freq="Q"), "2010-01-01"),
         (range(45352, 45392), "2024-04-10"),
         (range(1900, 2100, 5), "2100"),
@@ -121,3 +121,25 @@ def test_bike_sharing_does_not_leak_its_count(shared):
     columns = dict(zip(data.features.names, data.features.values, strict=True))
     assert (columns["casual[t-1]"] + columns["registered[t-1]"] == columns["cnt[t-1]"]).all()
     assert not any(name.endswith("[t]") for name in columns)
+
+
+WEEKS = pd.date_range("2020-10-05", periods=40, freq="W-MON")
+
+
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [("week", "%G%V"), ("yearweek", "%G%V"), ("period", "%G-%V"), ("x", "%G-W%V"), ("x", "%GW%V")],
+)
+def test_iso_weeks_go_on_over_a_year_of_53(read, name, form):
+    series = read(lines(**{name: WEEKS.strftime(form)}, y=Y)).series
+    assert series.variables.values.tolist() == [Y]
+    assert (series.calendar.name(series.end), series.season) == ("2021-07-12", 52)
+
+
+def test_an_hour_may_repeat_only_when_clocks_go_back(read):
+    hours = pd.date_range("2024-10-26", periods=40, freq="h", tz="CET")
+    for times, following in [(hours, "14:00:00+00:00"), (hours.tz_localize(None), "15:00:00")]:
+        series = read(lines(time=times, y=Y)).series
+        assert str(time_column(series.calendar, np.array([series.end]))[0]).endswith(following)
+    with pytest.raises(InputError, match="already has other values"):
+        read(lines(time=hours.tz_localize(None) + pd.Timedelta(days=2), y=Y))
