@@ -111,7 +111,8 @@ class Screen(Step[Candidates]):
         is_long = training.until >= (_FEWEST_AMONG_MANY if series.by else _FEWEST_ALONE)
         members = members[(is_long & (earlier >= series.reach + FEWEST_WINDOWS))[members]]
         promise, counts = lag_promise(training, members), training.until[members]
-        is_promising = promise < np.minimum(_PROMISING, np.exp(-_CHI_SQUARED / counts))
+        significant = _CHI_SQUARED + 2 * np.log(len(dataset.panel))
+        is_promising = promise < np.minimum(_PROMISING, np.exp(-significant / counts))
         if not series.by:
             is_promising |= (counts >= _LONG) | (len(series.lags) > series.n_target_lags)
         return Candidates(members[is_promising], promise[is_promising])

@@ -33,6 +33,8 @@ _MOST_CELLS, _FEWEST_ORIGINS, _MOST_ORIGINS = 1_000_000, 300, 4000
 """Each origin costs its whole window, so long windows get fewer origins."""
 _PRIOR_ERRORS, _HEAVY_TAILS = 20, 1.07
 """An interval starts from the normal one, widened by this, and worth so many errors."""
+_SIGNIFICANT = 2
+"""The value of t that half a correction must reach."""
 _FULL_TRUST = 0.985
 """A whole correction must leave less than this share of the error that half of it leaves."""
 _LINEAR_LAGS = 12
@@ -147,7 +149,7 @@ def judge(held_out: Stretch, model: Model | None, power: int, is_demanded: bool)
     errors, best = np.clip(errors, -FARTHEST, FARTHEST), 0
     if model is not None and is_demanded:
         best = 2
-    elif model is not None and evidence(errors[1], errors[0], origins, power)[1] > 1:
+    elif model is not None and evidence(errors[1], errors[0], origins, power)[1] > _SIGNIFICANT:
         best = 1 + (evidence(errors[2], errors[1], origins, power)[0] > power * (1 - _FULL_TRUST))
     sizes = np.abs(errors[best])
     loss = float(zero_filled(mean_of(sizes.reshape(-1, 1) ** power))[0])
@@ -171,12 +173,14 @@ def _intervals(errors: Values, origins: Origins) -> Intervals:
 def lag_promise(training: Stretch, members: Rows) -> Values:
     """For each of these series: the variance that a regression on its last adjusted values leaves
     one step ahead, over what smoothing leaves. It is far cheaper to find than a network."""
-    found = [np.zeros(0)]
+    found, season = [np.zeros(0)], training.panel.series.season or np.inf
+    # Indices that were fitted to these values leave those a season apart opposed to each other.
+    steps = [n for n in range(1, _LINEAR_LAGS + 1) if n % season]
     origins = Origins(members, training.ends[members])
     for _, adjusted, smoothing in smoothed_windows(training.panel, origins, 1):
         values = adjusted.values[-SMOOTHED_STEPS:]
         values = values - mean_of(values)
-        lags = [shifted(values, n) for n in range(1, _LINEAR_LAGS + 1)]
+        lags = [shifted(values, n) for n in steps]
         curved = [*lags[:3], lags[0] ** 2, lags[0] * lags[1]]
         variances = (
             least_squares(np.array([np.ones_like(values), *inputs]), values)[2]

@@ -123,7 +123,7 @@ def infer_schema(source: str | Path, options: ReadOptions) -> Schema:
     by = tuple(dict.fromkeys(sheet.find(name, "by") for name in options.by))
     by, times = _long_layout(columns, kinds, target, reasons, times, by)
     reasons |= dict.fromkeys(by, "by")
-    if is_series := _is_series(columns, kinds, target, reasons, times) or bool(by):
+    if is_series := _is_series(columns, kinds, target, reasons, times):
         _refuse_weighted_series(sheet, options)
         time = _only_time(sheet, times)
         reasons = _series_reasons(reasons, time, None if options.inputs is None else keep)
@@ -227,7 +227,7 @@ def _is_series(
     options, source = columns[target].options, columns[target].sheet.source
     if options.asks_for_series and (options.task == "classification" or options.group):
         raise InputError(f"{source}: a series has no classes or groups. Remove `task` and `group`.")
-    if options.asks_for_series:
+    if options.asks_for_series or "by" in reasons.values():
         return True
     if kinds[target] != "numeric" or options.task == "classification" or options.group:
         return False
