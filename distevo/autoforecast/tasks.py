@@ -45,6 +45,8 @@ _PROMISING, _CHI_SQUARED = 0.7, 25
 and its gain is significant. A lone series that is long, or has outside inputs, tries anyway."""
 _SURE_ALONE, _SURE_AMONG_MANY, _LEAST_GAIN_AMONG_MANY = 0.5, 2.0, 0.05
 """Values of t that a series' own network must reach. Of many, some would win by luck."""
+_DECISIVE_GAIN = 1.0
+"""It leaves a third of the rival's loss."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -204,9 +206,21 @@ class Compare(Step[Answer]):
         ours = forecast(model, series, origins.step, span, bounds)
         actual = panel.following(origins, span, training.ends)
         gain, t = evidence(ours - actual, np.hstack(theirs) - actual, origins, self.power)
+        if gain < _DECISIVE_GAIN and _backtests_poorly(model, series, len(seen)):
+            return Answer(False)
         if panel.series.by:
             return Answer(t > _SURE_AMONG_MANY and gain > _LEAST_GAIN_AMONG_MANY)
         return Answer(t > _SURE_ALONE * (len(seen) < _LONG))
+
+
+def _backtests_poorly(model: Model, series: Series, n_rows: int) -> bool:
+    """The end of a short series that wanders is about one turn of its trend, which a network of its
+    changes gets right as often as not. That is all it can gain, unless smoothing lacks its season
+    or its outside inputs."""
+    assert model.target is not None
+    knows_season = series.season is not None or series.calendar.unit != "number"
+    is_plain = knows_season and len(series.lags) == series.n_target_lags
+    return is_plain and n_rows < _LONG and model.target.anchor != NO_ANCHOR
 
 
 def _cannot_go_on(model: Model, raw: Series, cleaned: Series, seen: Rows) -> bool:

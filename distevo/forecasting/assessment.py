@@ -42,15 +42,20 @@ def conformal_width(errors: Values, level: float) -> float:
     return np.sqrt(np.square(errors).mean()) * stdtrit(len(errors), (1 + level) / 2)
 
 
-def _widths(series: Series, seen: Rows, trials: Sequence[Trial], bounds: ForecastBounds) -> Values:
-    """(levels, steps), from the errors of each model's forecasts from its rows."""
+def _widths(
+    series: Series, seen: Rows, trials: Sequence[Trial], bounds: ForecastBounds, ratio: bool
+) -> Values:
+    """(levels, steps), from the errors of each model's forecasts from its rows. `ratio` is the link
+    of the model that the widths are for, which those of the trials need not share."""
     pieces = []
     for model, rows in trials:
         assert model.target is not None
+        is_alike = model.target.ratio == ratio
+        own = bounds if is_alike else _fit_bounds(series, seen, model.target)
         origins = series.times[rows[:: 1 + len(rows) * len(trials) // _MOST_ORIGINS]]
         actual = _actual(series, origins, _CALIBRATED_STEPS, seen)
-        forecasts = forecast(model, series, origins, _CALIBRATED_STEPS, bounds)
-        pieces.append(np.abs(relative(actual, forecasts, model.target.ratio)))
+        forecasts = forecast(model, series, origins, _CALIBRATED_STEPS, own)
+        pieces.append(np.abs(relative(actual, forecasts, ratio)))
     by_step = [errors[np.isfinite(errors)] for errors in np.hstack(pieces)]
     # A late step has few errors, from neighbouring origins, so it needs half as many as the first.
     enough = max(min(_FEWEST_ERRORS, len(by_step[0])), len(by_step[0]) // 2, 1)
@@ -63,9 +68,11 @@ def _widths(series: Series, seen: Rows, trials: Sequence[Trial], bounds: Forecas
 def _calibrate(
     series: Series, seen: Rows, trained: Trial, held_out: Sequence[Trial], bounds: ForecastBounds
 ) -> Intervals:
-    widths = _widths(series, seen, held_out, bounds)
+    assert trained.model.target is not None
+    ratio = trained.model.target.ratio
+    widths = _widths(series, seen, held_out, bounds, ratio)
     # Held-out rows are few and picked the model, so errors below the training rows' are luck.
-    floor = _widths(series, seen, [trained], bounds)[:, : widths.shape[1]]
+    floor = _widths(series, seen, [trained], bounds, ratio)[:, : widths.shape[1]]
     widths[:, : floor.shape[1]] = np.maximum(widths[:, : floor.shape[1]], floor)
     return interval_table(np.maximum.accumulate(widths, axis=1))
 

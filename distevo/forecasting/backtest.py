@@ -116,8 +116,8 @@ def examples(training: Stretch, n_rows: int) -> tuple[Table, Values]:
 
 
 def evidence(errors: Values, rival: Values, origins: Origins, power: int) -> tuple[float, float]:
-    """The share of a rival's loss that these errors save, with each step counting alike, and its t
-    statistic. Both sets are (horizon, origins)."""
+    """The loss that these errors save beside a rival's, over the mean of the two, and its t
+    statistic. Each step counts alike. Both sets are (horizon, origins)."""
     is_known = ~np.isnan(errors + rival)
     ours, theirs = (np.where(is_known, np.abs(each) ** power, np.nan) for each in (errors, rival))
     usual = mean_of((ours + theirs) / 2, axis=1)[:, None]

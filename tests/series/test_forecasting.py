@@ -3,11 +3,13 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 from distevo.arrays import unflatten
+from distevo.forecasting.assessment import calibrated
 from distevo.forecasting.dataset import SeriesDataset
 from distevo.forecasting.prediction import forecast_table
 from distevo.forecasting.recursion import forecast, widths_at
 from distevo.forecasting.trend import choose_anchoring
 from distevo.records.tables import Record
+from distevo.training.dataset import Trial
 from tests.series.rig import SMALL, fit, reverting, series_of
 
 T = np.arange(160)
@@ -119,3 +121,12 @@ def test_without_held_out_rows_there_are_no_intervals(caplog):
     table = forecast_table(model, series, unflatten(Record, record), 3)
     assert table.notna().all().tolist() == [True, True, False, False]
     assert "no intervals" in caplog.text
+
+
+def test_a_trial_of_changes_calibrates_a_model_of_growth_rates():
+    series = series_of(GROWING, season=12)
+    record, rates = fit(series)
+    changes, rows = fit(series_of(GROWING, season=12, trend="additive"))[1], np.arange(135)
+    trials = Trial(rates, rows[:100]), [Trial(changes, rows[100:])]
+    widths = widths_at(calibrated(unflatten(Record, record), series, *trials).intervals, 0.9)
+    assert 0.01 < widths[0] < 0.2

@@ -13,6 +13,7 @@ import distevo
 from distevo import EvoNetForecaster, InputError
 from distevo.cli import app
 from distevo.reading import ReadOptions, read_dataset
+from tests.launching import distevo as launch
 from tests.making import assert_same_records, perform
 
 MONTHS = pd.date_range("2019-01-01", periods=66, freq="MS")
@@ -136,6 +137,7 @@ def test_mase_is_that_of_the_forecasts_from_the_test_origins(study, tmp_path):
     assert study.runs["test_mase"][0] < study.runs["seasonal_naive_mase"][0]
 
 
+@pytest.mark.slow
 def test_show_and_the_report_name_the_worst_series(study):
     worst = study.series_scores()["mase"].idxmax()
     lines = command("show", study.path).splitlines()
@@ -145,6 +147,7 @@ def test_show_and_the_report_name_the_worst_series(study):
     assert f">{worst}<" in page.read_text().partition("All series, and the worst")[2]
 
 
+@pytest.mark.slow
 def test_test_values_of_any_series_change_no_formula_or_interval(study, tmp_path):
     frame = before(stores())
     frame = frame.assign(sales=frame["sales"].mask(frame["month"] >= MONTHS[45], 7.0))
@@ -214,6 +217,7 @@ def test_what_many_series_cannot_do_is_refused():
         fitted(indexed(stores()), loss="poisson")
 
 
+@pytest.mark.slow
 def test_a_fixed_column_is_an_input_of_the_shared_formula():
     """Series of one kind revert to their mean, and the others do not, which is hard to see in one
     that is short."""
@@ -240,6 +244,7 @@ def test_a_fixed_column_is_an_input_of_the_shared_formula():
     assert rebuilt.to_numpy() == pytest.approx(model.predict(1).to_numpy())
 
 
+@pytest.mark.slow
 def test_each_series_follows_its_planned_offers():
     frame = stores()
     frame.insert(2, "offer", (np.random.default_rng(0).random(len(frame)) < 0.2) * 1.0)
@@ -288,3 +293,13 @@ def test_pauses_and_threads_change_no_bit(read):
     dataset = read(with_chaos())
     records = [perform(dataset, lambda: pause, name="auto", effort=0.3) for pause in (False, True)]  # noqa: B023
     assert_same_records(*records)
+
+
+@pytest.mark.slow
+def test_ranks_give_the_bits_of_one_process(tmp_path):
+    alone = run(tmp_path, with_chaos())
+    launch("run", tmp_path / "job.toml", "-o", tmp_path / "ranks.h5", ranks=3)
+    ranks = distevo.load(tmp_path / "ranks.h5")
+    assert ranks.timings()["worker"].nunique() > 1
+    assert ranks.series_scores().equals(alone.series_scores())
+    assert ranks.forecast(5).equals(alone.forecast(5))

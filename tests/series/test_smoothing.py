@@ -199,6 +199,7 @@ def test_a_network_of_lags_is_chosen_only_where_it_wins():
 
 
 @pytest.mark.parametrize("shape", [np.asarray, np.cumsum])
+@pytest.mark.slow
 def test_intervals_cover_about_what_they_promise(shape):
     covered = []
     for seed in range(25):
