@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import h5py
 import numpy as np
@@ -14,6 +14,9 @@ from distevo.records.schema import RUNS, TABLES
 from distevo.store.columns import ColumnWriter, write_column
 from distevo.store.format import ORDER, offsets_of, pieces_of, read_column
 from distevo.store.layout import FRONTS
+
+ResultsFile: TypeAlias = h5py.File
+"""For other packages, which may not import h5py."""
 
 DROPPED = -1
 """A run that is given this variant is left out of a merge."""

@@ -5,11 +5,10 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
-import h5py
 import numpy as np
 
 from distevo.methods.catalogue import METHODS
-from distevo.store.merge import DROPPED, Source
+from distevo.store.merge import DROPPED, ResultsFile, Source
 
 Description = Mapping[str, Any]
 """A resolved job, as a header holds it."""
@@ -120,7 +119,7 @@ class Relabelled(NamedTuple):
     """Whether a run that is kept has another number or name for its variant."""
 
 
-def relabel(file: h5py.File, old: Description, new: Description) -> Relabelled:
+def relabel(file: ResultsFile, old: Description, new: Description) -> Relabelled:
     matches, runs = match_cells(old, new), file["runs"]
     names, labels = (np.char.decode(runs[c][:], "utf-8").tolist() for c in ("dataset", "method"))
     before, configs = runs["variant"][:], runs["config"][:].tolist()
