@@ -33,6 +33,8 @@ MOST_CACHED_BYTES = 2**30
 MOST_RANKS_WITH_COMPUTING_MASTER = 32
 """With more ranks, the master's core is worth more for dispatching than for one more task."""
 
+_CLOSING_SECONDS = 1.0
+"""After an interrupt, a task has this long to pause before its thread is left behind."""
 _DELIVERY_SECONDS = 600.0
 """A rank that a batch has not reached in this time is cut off, even if its heartbeats arrive."""
 _TICK_SECONDS = 0.1
@@ -132,7 +134,9 @@ class WorkerPool:
         return events
 
     def close(self) -> None:
-        patience = [_TICK_SECONDS if worker.is_busy else SILENCE_SECONDS for worker in self.local]
+        patience = [
+            _CLOSING_SECONDS if worker.is_busy else SILENCE_SECONDS for worker in self.local
+        ]
         if not all(list(map(WorkerThread.close, self._threads, patience))):
             before_exit.append(exit_now)
 
