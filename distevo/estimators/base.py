@@ -36,6 +36,8 @@ class MethodSettings:
     effort: float | None = None
     max_connections: int | None = None
     ensemble: bool = False
+    monotone_constraints: dict[Any, int] | None = None
+    interactions: bool | None = None
     loss: Any = None
     link: str | None = None
     power: float | None = None
@@ -129,11 +131,15 @@ class EvoNet(MethodSettings, BaseEstimator):
             return int(self.random_state.randint(_SEEDS))
         return secrets.randbelow(_SEEDS) if self.random_state is None else plain(self.random_state)
 
-    def _search(self, dataset: Dataset, options: ReadOptions) -> Self:
-        """`options` are how the commands should read a file for the saved model."""
+    def _settings(self, dataset: Dataset) -> dict[str, Any]:
+        """The method's, as a job file would give them."""
         settings = {each.name: plain(getattr(self, each.name)) for each in fields(MethodSettings)}
         # Every method but one is a single network, and has no such setting.
-        method = method_with(self.method, settings | {"ensemble": settings["ensemble"] or None})
+        return settings | {"ensemble": settings["ensemble"] or None}
+
+    def _search(self, dataset: Dataset, options: ReadOptions) -> Self:
+        """`options` are how the commands should read a file for the saved model."""
+        method = method_with(self.method, self._settings(dataset))
         seed, n_threads = self._seed(), effective_n_jobs(plain(self.n_jobs) or 1)
         return self._adopt(Fit.of(dataset, options, method, seed, n_threads))
 

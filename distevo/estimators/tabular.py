@@ -106,6 +106,20 @@ class _Tabular(EvoNet):
         dataset = Dataset(table, target, classes, labels[kept], weights=uneven)
         return dataset, ReadOptions(keep=tuple(dates))
 
+    def _settings(self, dataset: Dataset) -> dict[str, Any]:
+        """A constraint may name a column by its label or, in an array, by its position."""
+        settings = super()._settings(dataset)
+        if isinstance(given := settings["monotone_constraints"], dict):
+            labels = self._labels or range(self.n_features_in_)
+            names = dict(zip(labels, dataset.features.names, strict=False))
+            # The network may have its classes in another order than `classes_`.
+            is_reversed = bool(dataset.classes) and dataset.classes[-1] != str(self.classes_[-1])
+            settings["monotone_constraints"] = {
+                names.get(key, str(key)): -sign if is_reversed and sign in (1, -1) else sign
+                for key, sign in given.items()
+            }
+        return settings
+
     def _target(self, X: Any, y: Any) -> NDArray[Any]:
         validate_data(self, X, y, skip_check_array=True)
         if pd.isna(y := column_or_1d(y, warn=True)).any():

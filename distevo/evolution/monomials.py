@@ -48,6 +48,9 @@ class MonomialFit:
         allowed = (is_whole | self._is_positive[:, None]) & ((_TRIED >= 0) | ~has_zero[:, None])
         self._moves = np.nonzero(allowed)
 
+    def error_of(self, predictions: Values) -> float:
+        return float(np.square(self._targets - self._roots * predictions).sum())
+
     def empty(self) -> Monomials:
         none = np.zeros((0, len(self._logs)))
         return Monomials(none, none > 0, np.zeros(0), float(self._targets @ self._targets))

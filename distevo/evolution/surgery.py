@@ -3,6 +3,8 @@
 Each changes a batch of one network, with skip links, in place.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
@@ -20,7 +22,7 @@ MOST_FOR_SALIENCY = 400
 down by the size of their weights."""
 _CURVATURE_TILES = 24
 _DAMPING = 1e-5
-_NEW_WEIGHT = 1e-3
+NEW_WEIGHT = 1e-3
 
 
 class Surgeon:
@@ -119,9 +121,11 @@ class Surgeon:
         count: int,
         random: np.random.Generator,
         for_units: NDArray[np.bool_],
+        allowed: Callable[[Networks, Networks], tuple[Floats, Floats]],
     ) -> None:
         """Add `count` links, drawn from those that would lower the loss most. Units may read only
-        the inputs `for_units`."""
+        the inputs `for_units`. From the network and its gradient, `allowed` gives two layers that
+        are zero where no link may grow."""
         hidden, output, n_units = network.hidden[0], network.output[0], self._first_input - 1
         gradient = gradient_of(network, self._tiled)
         with np.errstate(all="ignore"):
@@ -131,14 +135,15 @@ class Surgeon:
             into_outputs = np.square(gradient.output[0]) / curvatures[n_units:]
         into_units[:, 1:] *= for_units
         into_units[:, 0] = into_outputs[:, 0] = 0
+        layers = zip((into_units, into_outputs), network, allowed(network, gradient), strict=False)
         gains = np.concatenate(
-            [(into_units * (hidden == 0)).ravel(), (into_outputs * (output == 0)).ravel()]
+            [(gain * (now == 0) * (may != 0)).ravel() for gain, now, may in layers]
         )
         wanted = np.nan_to_num(gains) * np.exp(random.standard_normal(len(gains)))
         best = np.argsort(-wanted, kind="stable")[:count]
         best = best[wanted[best] > 0]
-        np.put(hidden, best[best < hidden.size], _NEW_WEIGHT)
-        np.put(output, best[best >= hidden.size] - hidden.size, _NEW_WEIGHT)
+        np.put(hidden, best[best < hidden.size], NEW_WEIGHT)
+        np.put(output, best[best >= hidden.size] - hidden.size, NEW_WEIGHT)
 
 
 def remove_idle_units(network: Networks) -> None:
@@ -167,17 +172,3 @@ def add_unit(
     network.hidden[0, unit, 1:] = random.normal(0, spread, len(inputs)) * inputs
     network.hidden[0, unit, 0] = random.normal(0, 0.7) * UNITS[kind].has_bias
     network.output[0, :, 1 + unit] = random.normal(0, size, network.output.shape[1])
-
-
-def random_network(
-    blank: Networks,
-    kinds: list[int],
-    inputs: NDArray[np.bool_],
-    skips: NDArray[np.bool_],
-    random: np.random.Generator,
-) -> Networks:
-    """Fill a blank network: a unit on `inputs` for each of `kinds`, and links from `skips`."""
-    for unit, kind in enumerate(kinds):
-        add_unit(blank, unit, kind, inputs, random, 0.5 / np.sqrt(len(kinds)))
-    blank.output[0, :, -len(inputs) :] = _NEW_WEIGHT * skips
-    return blank

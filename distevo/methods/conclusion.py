@@ -15,7 +15,7 @@ from distevo.network.forward import bounded_forward
 from distevo.network.loss import WORST_LOSS, Scores, score_outputs
 from distevo.network.model import Model, count_parameters
 from distevo.network.networks import Networks
-from distevo.network.units import OFF, UNITS
+from distevo.network.units import OFF, SIGMOID
 from distevo.records.networks import count_columns_read, inputs_read, links_of, model_of
 from distevo.records.tables import Classes, Front, Record, Selected, Summary, Units, Validation
 from distevo.training.dataset import Trial
@@ -24,6 +24,7 @@ from distevo.training.partition import Partition
 from distevo.training.training_set import TrainingSet
 
 _OUTPUTS_AT_ONCE, _CELLS_AT_ONCE = 64, 2**22
+_SEEN_ENOUGH = 0.75
 
 
 class _Evaluation(NamedTuple):
@@ -58,12 +59,26 @@ def _evaluate(
     return _Evaluation._make(map(np.concatenate, zip(*pieces, strict=True)))
 
 
+def _turn_sigmoids(networks: Networks, trained: _Evaluation) -> _Evaluation:
+    """Write sigmoid(a) as 1 - sigmoid(-a), in place, where training drives it nearer to 1 than to
+    0. What training has not seen then lies above, where a limit can hold it."""
+    is_turned = (networks.kinds == SIGMOID) & (trained.troughs > 1 - trained.peaks)
+    outgoing = networks.output[:, :, 1 : 1 + networks.kinds.shape[1]]
+    networks.output[:, :, 0] += (outgoing * is_turned[:, None]).sum(axis=2)
+    outgoing *= 1 - 2 * is_turned[:, None]
+    networks.hidden[is_turned] *= -1
+    return trained._replace(
+        troughs=np.where(is_turned, 1 - trained.peaks, trained.troughs),
+        peaks=np.where(is_turned, 1 - trained.troughs, trained.peaks),
+    )
+
+
 def describe_front(
     part: Partition, archive: Networks, complexity: Values | None = None, headroom: float = np.inf
 ) -> Record:
     """The record of what is left of an archive by its training loss, with no member picked yet.
 
-    Complexity is connections unless given. A unit that is not bounded may rise above its greatest
+    Complexity is connections unless given. A unit may rise above its greatest
     value in training by `headroom` times its range there.
     """
     networks = archive.expressed().astype(np.float64)
@@ -76,12 +91,11 @@ def describe_front(
     networks, trained = networks.take(kept), _Evaluation._make(a[kept] for a in trained)
     limits = np.full(networks.kinds.shape, np.inf)
     if np.isfinite(headroom):
-        can_explode = np.isin(
-            networks.kinds, [c for c, kind in UNITS.items() if not kind.is_bounded]
-        )
-        limits[can_explode] = (trained.peaks + headroom * (trained.peaks - trained.troughs))[
-            can_explode
-        ]
+        trained = _turn_sigmoids(networks, trained)
+        allowed = trained.peaks + headroom * (trained.peaks - trained.troughs)
+        # A sigmoid can explode too, if training has seen only its foot.
+        is_safe = (networks.kinds == OFF) | ((networks.kinds == SIGMOID) & (allowed > _SEEN_ENOUGH))
+        limits = np.where(is_safe, np.inf, allowed)
     validated, tested = (_evaluate(part, networks, limits, r) for r in (part.validation, part.test))
     is_on = networks.kinds != OFF
     front = Front(

@@ -10,7 +10,7 @@ from distevo.data.encoding import fit_encoding
 from distevo.data.table import Table
 from distevo.data.target import NO_ANCHOR
 from distevo.evolution.lbfgs import Penalty, refine
-from distevo.evolution.surgery import random_network
+from distevo.evolution.surgery import NEW_WEIGHT
 from distevo.explanation.background import even_sample
 from distevo.explanation.intervals import LEVELS, Calibration
 from distevo.network.loss import score_all
@@ -69,9 +69,8 @@ def _linear(part: Partition, model: Model, is_constant: bool = False) -> Model:
     n_inputs, none = len(encoding.column), np.zeros(0)
     chosen, weights = weighted.subsample(train.weights, max(_FEWEST_ROWS, _MOST_CELLS // n_inputs))
     rows = replace(train.take(chosen), encoding=encoding, weights=weights, gains=None)
-    blank = empty_networks(1, n_inputs, 0, part.n_outputs, skips=True)
-    skips = np.full(n_inputs, not is_constant)
-    network = random_network(blank, [], skips, skips, np.random.default_rng(0))
+    network = empty_networks(1, n_inputs, 0, part.n_outputs, skips=True)
+    network.output[:, :, 1:] = 0 if is_constant else NEW_WEIGHT
     penalty = Penalty(ridge=1 / weighted.effective_size(weights))
     refine(network, part.loss.smooth.tiled(rows), penalty, _STEPS)
     network = network.astype(np.float64)

@@ -70,7 +70,7 @@ def _standardised(terms: Values, shares: Values) -> Values:
 
 
 def _pilot_error(table: Table, rows: Rows, targets: Values, weights: Values) -> float:
-    """The RMSE of a least-squares fit to the terms that correlate most, and some products."""
+    """The mean absolute error of least squares on the most correlated terms and their products."""
     shares, targets = weights / weights.sum(), targets - weighted.mean(targets, weights)
     terms = _standardised(_pilot_terms(table, rows, targets, weights), shares)
     best = terms[np.argsort(-np.abs(terms @ (shares * targets)), kind="stable")[:_PILOT_TERMS]]
@@ -78,6 +78,6 @@ def _pilot_error(table: Table, rows: Rows, targets: Values, weights: Values) -> 
     count = 2 + int(weighted.effective_size(weights) / _ROWS_PER_TERM)
     design = (np.array([np.ones(len(rows)), *best, *products])[:count] * np.sqrt(shares)).T
     scaled = targets * np.sqrt(shares)
-    error = np.linalg.norm(scaled - design @ np.linalg.lstsq(design, scaled)[0])
+    error = np.sqrt(shares) @ np.abs(scaled - design @ np.linalg.lstsq(design, scaled)[0])
     # Where both fits are exact, rounding errors must not decide.
     return float(max(error, 1e-9 * np.linalg.norm(scaled)))

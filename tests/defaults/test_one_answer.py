@@ -71,17 +71,25 @@ def random_table(seed):
 )
 def test_units_change_no_error_and_every_route_agrees(seed, tmp_path):
     frame, mean, y = random_table(seed)
-    errors, factors = [], 10 ** np.random.default_rng(seed).uniform(-9, 9, 4)
-    for scaled, unit in (
-        (frame, 1),
-        (frame.assign(**frame[["a", "b", "c"]] * factors[:3]), factors[3]),
-    ):
-        model = EvoNetRegressor(**QUICK).fit(scaled, y * unit)
-        expected = model.predict(scaled)
-        errors.append(np.mean(np.abs(expected / unit - mean)) / np.mean(np.abs(y - mean)))
-    # Both are in units of the noise.
-    assert errors[1] == pytest.approx(errors[0], abs=0.15)
-    assert max(errors) < 0.8
+    factors = 10 ** np.random.default_rng(seed).uniform(-9, 9, 4)
+    scaled, unit = frame.assign(**frame[["a", "b", "c"]] * factors[:3]), factors[3]
+
+    def error(model, rows, unit):
+        """In units of the noise."""
+        return np.abs(model.predict(rows) / unit - mean).mean() / np.abs(y - mean).mean()
+
+    # Knots are round numbers, so other units are another search. Where two searches differ, more
+    # seeds tell their own scatter from an effect of the units.
+    errors = []
+    for state in range(5):
+        plain = EvoNetRegressor(random_state=state).fit(frame, y)
+        model = EvoNetRegressor(random_state=state).fit(scaled, y * unit)
+        errors.append([error(plain, frame, 1), error(model, scaled, unit)])
+        if np.ptp(errors[0]) < 0.15:
+            break
+    assert np.ptp(np.median(errors, axis=0)) < 0.15
+    assert np.median(errors, axis=0).max() < 0.8
+    expected = model.predict(scaled)
     for route, found in everywhere(model, scaled, tmp_path).items():
         assert np.asarray(found) == pytest.approx(expected, rel=1e-9), route
     rows = scaled.astype(object).where(scaled.notna(), None).to_dict("records")

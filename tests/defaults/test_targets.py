@@ -165,10 +165,15 @@ def test_linear_and_logarithmic_terms_go_on_and_a_product_meets_a_printed_bound(
         return 2 * rows.a + 5 * np.log(rows.b) - rows.c**2 * rows.d / 8
 
     model = fitted(X, law(X) + random.normal(0, 0.01, 400), effort=1.0)
+    assert "5.00 * ln(b)" in model.formula()
     far = X[:5].assign(a=[-50, 0, 20, 100, 1e6], b=[1e-3, 0.1, 50, 1e3, 1e9])
     assert model.predict(far) == pytest.approx(law(far).to_numpy(), rel=0.01)
     with pytest.warns(UserWarning, match="1 of 5 rows .* met a bound .* row 4"):
         assert np.isfinite(model.predict(X[:5].assign(b=[1, 2, 3, 0, 4]))).all()
+    # With a category in it, the product is a unit and no law.
+    X["big"] = random.choice(["yes", "no"], 400)
+    y = 2 * X.a - X.c**1.7 * X.d * np.where(X.big == "yes", 0.2, 0.1) + random.normal(0, 0.01, 400)
+    model = fitted(X, y, effort=1.0)
     with pytest.warns(UserWarning, match="2 of 5 rows"):
         capped = model.predict(X[:5].assign(c=[1, 2, 3, 1e4, 1e40]))
     assert np.abs(capped).max() < 100

@@ -42,17 +42,20 @@ def test_the_estimator_and_the_command_give_one_model(command, plants, method, k
         assert list(map(str, predicted)) == list(map(str, model.predict(X)))
 
 
-@pytest.mark.usefixtures("plants_csv")
 @pytest.mark.parametrize(
     ("option", "setting"),
-    [("--max-connections 6", {"max_connections": 6}), ("--ensemble", {"ensemble": True})],
+    [
+        ("--max-connections 6", {"max_connections": 6}),
+        ("--ensemble", {"ensemble": True}),
+        ("--set monotone_constraints={rain=1}", {"monotone_constraints": {"rain": 1}}),
+        ("--set interactions=false", {"interactions": False}),
+    ],
 )
 def test_the_options_of_auto(command, plants, option, setting):
-    printed = command(
-        f"fit plants.csv -o out.h5 --method auto --effort 0.01 --test-size 0 {option}"
-    )
-    model = EvoNetClassifier("auto", effort=0.01, random_state=0, **setting)
-    assert printed.endswith(model.fit(plants[0], plants[2]).formula())
+    plants[0].join(plants[1]).to_csv("plants.csv", index=False)
+    printed = command(f"fit plants.csv -o out.h5 --effort 0.01 --test-size 0 {option}")
+    model = EvoNetRegressor(effort=0.01, random_state=0, **setting)
+    assert printed.endswith(model.fit(*plants[:2]).formula())
 
 
 def test_the_forecaster_and_the_command_give_one_model(command, sales):

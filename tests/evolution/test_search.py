@@ -6,7 +6,8 @@ import pytest
 from distevo.data.target import TargetScale
 from distevo.evolution.lbfgs import Penalty, refine
 from distevo.evolution.search import Search
-from distevo.evolution.surgery import Surgeon, random_network
+from distevo.evolution.surgery import Surgeon, add_unit
+from distevo.methods.auto.constraints import Constraints
 from distevo.methods.ea import EA
 from distevo.network.loss import score_all
 from distevo.network.networks import empty_networks
@@ -96,8 +97,8 @@ def linear_problem(coefficients):
     random = np.random.default_rng(0)
     inputs = random.normal(size=(len(coefficients), 640)) + random.normal(size=640)
     targets = 1 + coefficients @ inputs + random.normal(0, 0.1, 640)
-    blank = empty_networks(1, len(inputs), 0, 1, skips=True)
-    network = random_network(blank, [], *np.ones((2, len(inputs)), bool), random)
+    network = empty_networks(1, len(inputs), 0, 1, skips=True)
+    network.output[:, :, 1:] = 1e-3
     return (
         network,
         new_tiled_set(columns_in_tiles(inputs), targets, np.ones(len(targets)), SQUARED),
@@ -139,20 +140,17 @@ def test_pruning_cuts_the_idle_links_and_lands_on_the_least_squares_of_the_rest(
 def test_growth_adds_the_link_that_is_missing():
     network, tiled, inputs, targets = linear_problem(np.array([2.0, 0, 0, 3.0]))
     network.output[0, 0] = np.r_[least_squares(inputs[:3], targets), 0] * [1, 1, 1, 1, 0]
-    Surgeon(tiled, LOSS, 0).grow(network, 3, np.random.default_rng(0), np.ones(4, bool))
+    allowed = Constraints(np.zeros(4), None).allowed
+    Surgeon(tiled, LOSS, 0).grow(network, 3, np.random.default_rng(0), np.ones(4, bool), allowed)
     assert network.output[0, 0, 4] != 0
 
 
 def test_pruning_away_a_units_inputs_removes_the_unit():
     _, tiled, *_ = linear_problem(np.array([1.0, 1.0]))
     random = np.random.default_rng(0)
-    network = random_network(
-        empty_networks(1, 2, 2, 1, skips=True),
-        [SIGMOID] * 2,
-        np.ones(2, bool),
-        np.zeros(2, bool),
-        random,
-    )
+    network = empty_networks(1, 2, 2, 1, skips=True)
+    for unit in range(2):
+        add_unit(network, unit, SIGMOID, np.ones(2, bool), random, 0.5)
     Surgeon(tiled, LOSS, 2).prune(network, 6, random, np.ones(2))
     assert not network.kinds.any()
     assert not network.hidden.any()

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.model_selection import train_test_split
 
 from distevo import EvoNetClassifier, EvoNetRegressor
 from distevo.data.encoding import POWER, STEP
@@ -102,3 +103,42 @@ def test_a_shortest_decimal_is_in_its_range():
     random = np.random.default_rng(0)
     for low, width in random.normal(size=(300, 2)) * 10.0 ** random.integers(-8, 8, (300, 1)):
         assert low <= shortest_decimal(low, low + abs(width)) < low + abs(width)
+
+
+def cancelling(model, X):
+    terms = model.terms(X)
+    return terms.var().sum() / terms.sum(axis=1).var()
+
+
+def twins(difference):
+    """Two columns that are much alike, and a target in which their difference counts so much."""
+    random = np.random.default_rng(0)
+    a = random.normal(size=3000)
+    X = pd.DataFrame({"a": a, "b": a + random.normal(0, 0.1, 3000)})
+    return X, a + difference * (X.a - X.b) + random.normal(0, 1, 3000)
+
+
+def test_terms_cancel_only_where_that_is_worth_much():
+    slight, strong = (EvoNetRegressor(effort=0.1, random_state=0).fit(*twins(d)) for d in (2, 30))
+    assert cancelling(slight, twins(2)[0]) < 3
+    assert strong.score(*twins(30)) > 0.89
+
+
+def test_like_levels_share_a_weight():
+    random = np.random.default_rng(0)
+    level = random.integers(9, size=3000)
+    X = pd.DataFrame({"shop": [f"s{n}" for n in level]})
+    y = level // 3 + random.normal(0, 0.3, 3000)
+    predictions = EvoNetRegressor(effort=0.1, random_state=0).fit(X, y).predict(X)
+    assert len(np.unique(predictions.round(6))) <= 4
+    assert predictions == pytest.approx(level // 3, abs=0.05)
+
+
+@pytest.mark.slow
+def test_noisy_counts_get_a_small_model_that_does_not_explode(shared):
+    table = pd.read_csv(shared / "data/tables/doctor-visits.csv")
+    for seed in (100, 102):
+        train, test = train_test_split(table, random_state=seed)
+        model = EvoNetRegressor(random_state=seed).fit(train.iloc[:, :-1], train["target"])
+        assert model.n_connections_ < 40
+        assert model.predict(test.iloc[:, :-1]).max() < train["target"].max()

@@ -10,12 +10,14 @@ import numpy as np
 from distevo.data import weighted
 from distevo.data.table import Table
 from distevo.methods.auto.space import SearchSpace
+from distevo.methods.auto.teacher import CrossValidated, whole_ensemble
+from distevo.methods.base import Run
 from distevo.network.forward import forward
-from distevo.network.networks import Networks
+from distevo.network.networks import Floats
 from distevo.network.tiled import TiledSet
 from distevo.training.training_set import TrainingSet
 
-LEAST_ROWS = 1500
+LEAST_ROWS = 3000
 """Synthetic rows fill the set up to this many."""
 _NEIGHBOURS = 8
 """A row's neighbour is the nearest of this many random rows."""
@@ -23,7 +25,7 @@ _SWAPPED = 0.25
 _TRUST_IN_LABELS = 0.25
 """The least share of a real row's soft target that is its own label."""
 _ROWS_FOR_NUMBERS, _ROWS_FOR_CLASSES = 1000, 4000
-"""That share grows with the rows, and is a half with this many."""
+"""That share grows with the rows, and is a half with this many if signal and noise are equal."""
 
 
 def _with_synthetic_rows(
@@ -57,16 +59,32 @@ def _with_synthetic_rows(
     )
 
 
-def distillation_set(
-    space: SearchSpace, teacher: Networks, random: np.random.Generator
-) -> TiledSet:
+def distillation_set(space: SearchSpace, run: Run, teacher: CrossValidated) -> TiledSet:
     """It is laid out for the student's loss."""
+    random = np.random.default_rng(run.key("distillation"))
+    return space.once("distillation", lambda: _distilled(space, teacher, random))
+
+
+def _trust_in_labels(space: SearchSpace, held_out: Floats) -> float:
+    """Labels tell the more, the more there are and the less of them is noise."""
+    loss, constant = (
+        space.part.loss,
+        np.broadcast_to(held_out.mean(axis=1)[:, None], held_out.shape),
+    )
+    noise, total = space.losses(np.stack([held_out, constant]), loss.student)
+    information = space.effective_size * max(total / max(noise, 1e-9) - 1, 0)
+    half = _ROWS_FOR_CLASSES if loss.target is None else _ROWS_FOR_NUMBERS
+    return max(_TRUST_IN_LABELS, information / (information + half))
+
+
+def _distilled(
+    space: SearchSpace, teacher: CrossValidated, random: np.random.Generator
+) -> TiledSet:
     count = max(0, round(min(LEAST_ROWS, space.most_rows) - space.effective_size))
     rows, loss = _with_synthetic_rows(space, count, random), space.part.loss
     # The rows are shuffled, so that any tile is a fair sample.
     rows = rows.take(random.permutation(len(rows)))
-    half = _ROWS_FOR_CLASSES if loss.target is None else _ROWS_FOR_NUMBERS
-    share = max(_TRUST_IN_LABELS, space.effective_size / (space.effective_size + half))
-    tiles, trust = rows.tiles(), np.where(rows.rows < len(space.sample), share, 0.0)
-    targets = loss.soft_targets(forward(teacher, tiles, len(rows)), rows, trust)
+    tiles, is_real = rows.tiles(), rows.rows < len(space.sample)
+    trust = is_real * _trust_in_labels(space, teacher.outputs)
+    targets = loss.soft_targets(forward(whole_ensemble(teacher), tiles, len(rows)), rows, trust)
     return loss.student.lay_out(replace(rows, targets=targets), tiles)

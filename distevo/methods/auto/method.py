@@ -8,6 +8,7 @@ import numpy as np
 from distevo.errors import InputError
 from distevo.evolution.archive import Scored, join
 from distevo.methods.auto.budget import Budget, budget_for
+from distevo.methods.auto.constraints import directions_of
 from distevo.methods.auto.distillation import LEAST_ROWS
 from distevo.methods.auto.pruning import StudentIsland
 from distevo.methods.auto.selection import SelectStudent
@@ -59,6 +60,7 @@ class Auto(Method, AutoSettings):
 
     def check(self, dataset: Dataset, split: Split) -> None:
         part = partition(dataset, split, self, "standard")
+        directions_of(dataset, self.monotone_constraints or {})
         if dataset.groups is not None and len(np.unique(dataset.groups[part.train.rows])) < 2:
             raise InputError(
                 "`auto` cross-validates by group, so it needs two or more to train on."

@@ -12,6 +12,8 @@ from distevo.training.regression import Regression, without_outliers
 
 _SHARE = 0.0013
 """A connection must save this share of the teacher's cross-validated loss."""
+_FOR_CANCELLING = 0.12
+"""Terms that cancel must save this share of it."""
 _LEAST_CROSS_ENTROPY, _LEAST_SQUARED_ERROR = 0.1, 1e-4
 """A smaller loss does not lower the penalty."""
 _WORTHWHILE, _SIGNIFICANT, _JOINTLY_SIGNIFICANT = 3.0, 14.0, 15.0
@@ -30,6 +32,8 @@ class Penalties(NamedTuple):
     """For each connection."""
     strict: float
     """For each connection, if it must be significant by itself."""
+    for_cancelling: float
+    """What a network must gain to cancel by more than is usually allowed."""
     extra: float = 0.0
     """What the best under the usual penalty must gain besides, over the best under the strict one.
     Else a simple truth would be cluttered with terms that fit its noise."""
@@ -49,15 +53,15 @@ def complexity_penalties(space: SearchSpace, held_out: Floats) -> Penalties:
     else:
         (noise,) = space.losses(held_out[None], loss.student)
     if loss.target is None:
-        usual = _SHARE * max(noise, _LEAST_CROSS_ENTROPY)
-        return Penalties(usual, usual)
+        noise = max(noise, _LEAST_CROSS_ENTROPY)
+        return Penalties(_SHARE * noise, _SHARE * noise, _FOR_CANCELLING * noise)
     noise = max(noise, _LEAST_SQUARED_ERROR)
     # Where noise is most of the variance, as with rare events, the share is of the rest.
     least, chi_squared = _SHARE * min(noise, 1 - noise), noise / space.effective_size
     usual, strict = (
         max(least, min(_SLIGHT, each * chi_squared)) for each in (_WORTHWHILE, _SIGNIFICANT)
     )
-    return Penalties(usual, strict, _JOINTLY_SIGNIFICANT * chi_squared)
+    return Penalties(usual, strict, _FOR_CANCELLING * noise, _JOINTLY_SIGNIFICANT * chi_squared)
 
 
 def penalised_best(scores: Scores, penalty: float, most: int | None) -> int:

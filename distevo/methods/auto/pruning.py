@@ -8,13 +8,13 @@ import numpy as np
 from distevo.data.table import Values
 from distevo.evolution import surgery
 from distevo.evolution.archive import Scored, join
-from distevo.evolution.lbfgs import Penalty, refine
+from distevo.evolution.lbfgs import Penalty
 from distevo.evolution.surgery import Surgeon
 from distevo.methods.auto.distillation import distillation_set
-from distevo.methods.auto.penalty import RIDGE, complexity_penalties, penalised_best
+from distevo.methods.auto.penalty import RIDGE, Penalties, complexity_penalties, penalised_best
 from distevo.methods.auto.settings import AutoSettings
 from distevo.methods.auto.space import SearchSpace, search_space
-from distevo.methods.auto.teacher import CrossValidated, whole_ensemble
+from distevo.methods.auto.teacher import CrossValidated
 from distevo.methods.base import Run
 from distevo.methods.tasks import Paused, ShouldPause, TypedTask
 from distevo.network.loss import Scores, score_all
@@ -45,8 +45,9 @@ _LASSO = 0.3
 class _Students:
     """Trains, prunes and mutates networks on the distillation set."""
 
-    def __init__(self, space: SearchSpace, tiled: TiledSet, penalty: float) -> None:
-        self._space, self._tiled, self._penalty = space, tiled, penalty
+    def __init__(self, space: SearchSpace, tiled: TiledSet, penalties: Penalties) -> None:
+        self._space, self._tiled, self._penalty = space, tiled, penalties.usual
+        self._for_cancelling = penalties.for_cancelling
         self._n_places = (
             space.n_units * (2 if space.part.n_outputs > _FEW_OUTPUTS else 1) + _SPARE_UNITS
         )
@@ -63,10 +64,8 @@ class _Students:
         n_units = self._n_places - _SPARE_UNITS if SIGMOID in kinds else space.n_units // 2
         units = [kinds[unit % len(kinds)] for unit in range(n_units if kinds else 0)]
         columns = space.log_view if PRODUCT in kinds else space.log_view | space.plain_view
-        blank = space.blank(self._n_places)
-        network = surgery.random_network(
-            blank, units, columns & space.for_units, columns | (space.terms & has_terms), random
-        )
+        skips = columns | (space.terms & has_terms)
+        network = space.random_network(self._n_places, units, columns, skips, random)
         # A lasso drives the weights that do not earn their penalty towards the first cuts.
         self._refine(network, _FIRST_STEPS, lasso=_LASSO)
         path = [self._scored(network)]
@@ -113,11 +112,15 @@ class _Students:
             view = (space.log_view if takes_logs else space.plain_view) & space.for_units
             inputs = view & (random.random(len(view)) < _NEW_UNITS_INPUTS / view.sum())
             if inputs.any():
-                surgery.add_unit(network, int(kinds.argmin()), kind, inputs, random, 0.1)
+                space.add_unit(network, int(kinds.argmin()), kind, inputs, random, 0.1)
                 self._refine(network, 2 * _STEPS, lasso=0.1)
         else:
             self._surgeon.grow(
-                network, stride * int(random.integers(1, 5)), random, space.for_units
+                network,
+                stride * int(random.integers(1, 5)),
+                random,
+                space.for_units,
+                space.constraints.allowed,
             )
 
     def _pruned(
@@ -139,12 +142,16 @@ class _Students:
             Penalty(lasso * self._penalty, RIDGE * self._penalty),
             _TOLERANCE * self._penalty,
         )
-        self.evaluations += refine(
+        self.evaluations += self._space.constraints.refine(
             network, self._tiled, penalty, n_steps, tolerance, inverse_hessian
-        )[1]
+        )
 
     def _scored(self, network: Networks) -> Scored:
+        """The loss includes the penalty for what is hard to read."""
         scores = score_all(network, self._tiled)
+        scores.loss[:] += self._space.readability.surcharge(
+            network, self._penalty, self._for_cancelling
+        )
         scores.complexity[:] += (network.reads @ self._knots).sum(axis=1)
         return Scored(network.take([0]), scores)
 
@@ -181,14 +188,11 @@ class StudentIsland(TypedTask[StudentFront, StudentFront]):
         self, dataset: Dataset, state: StudentFront | None, should_pause: ShouldPause
     ) -> StudentFront | Paused[StudentFront]:
         space = search_space(dataset, self.run.split, self.settings)
-        shared = np.random.default_rng(self.run.key("distillation"))
-        tiled = space.once(
-            "distillation", lambda: distillation_set(space, whole_ensemble(self.teacher), shared)
+        tiled = distillation_set(space, self.run, self.teacher)
+        penalties = space.once(
+            "penalties", lambda: complexity_penalties(space, self.teacher.outputs)
         )
-        penalty = space.once(
-            "penalty", lambda: complexity_penalties(space, self.teacher.outputs).usual
-        )
-        students, key = _Students(space, tiled, penalty), self.run.key(self.stage)
+        students, key = _Students(space, tiled, penalties), self.run.key(self.stage)
         if self.start is None:
             path = students.pruning_path(*INITIAL_NETWORKS[self.number], np.random.default_rng(key))
             return StudentFront(path.front(), students.evaluations)
@@ -196,7 +200,7 @@ class StudentIsland(TypedTask[StudentFront, StudentFront]):
         for child in range(n_done, self.n_children):
             random = np.random.default_rng([key, child])
             # A parent is the best member under a penalty near the true one.
-            nearby = penalty * np.exp(random.standard_normal())
+            nearby = penalties.usual * np.exp(random.standard_normal())
             parent = penalised_best(archive.scores, nearby, self.settings.max_connections)
             offspring = students.offspring(archive.networks.take([parent]), random)
             archive = join([archive, offspring]).front()

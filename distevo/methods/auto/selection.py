@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from distevo.evolution.archive import Scored
+from distevo.methods.auto.distillation import distillation_set
 from distevo.methods.auto.laws import find_law
 from distevo.methods.auto.penalty import complexity_penalties
+from distevo.methods.auto.readability import MOST_CANCELLING
 from distevo.methods.auto.refit import refit
 from distevo.methods.auto.settings import AutoSettings
 from distevo.methods.auto.space import SearchSpace, forget_space, search_space
@@ -77,10 +79,16 @@ class SelectStudent(TypedTask[NoState, Record]):
             penalties.choose(scores, most),
             np.random.default_rng(self.run.key(self.stage)),
         )
-        chosen = refit(networks.take([pick]), space, self.settings, penalties.usual, random)
+        soft = distillation_set(space, self.run, self.teacher)
+        chosen = refit(networks.take([pick]), space, soft, self.settings, penalties, random)
         for members, picked in zip(networks, chosen, strict=True):
             members[pick] = picked[0]
-        if law := find_law(space, chosen, self.settings, self.run.split):
+        # No member that cancels may take the pick's place, should it fit the targets as well.
+        cancelling = [
+            space.readability.cancelling(networks.take([n])) for n in range(networks.size)
+        ]
+        networks = networks.take(np.array(cancelling) <= max(MOST_CANCELLING, cancelling[pick]))
+        if law := find_law(space, chosen, self.teacher.outputs, self.settings, self.run.split):
             space, networks = law.among(space, networks)
             chosen = networks.take([-1])
         record = _describe(space, networks)

@@ -1,7 +1,7 @@
 """The settings of `auto`, and the budgets that follow from them and the size of the data."""
 
 import math
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -15,6 +15,8 @@ class AutoSettings(Objective):
     effort: float = Field(1.0, ge=0.01, le=100)
     max_connections: int | None = Field(None, ge=1)
     ensemble: bool = False
+    monotone_constraints: dict[str, Literal[1, 0, -1]] | None = None
+    interactions: bool = True
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -12,8 +12,11 @@ from distevo.data import weighted
 from distevo.data.encoding import NUMERIC, Encoding, join_encodings
 from distevo.data.table import Rows, Values
 from distevo.data.target import NO_ANCHOR
+from distevo.evolution.surgery import NEW_WEIGHT, add_unit
+from distevo.methods.auto.constraints import Constraints, directions_of, levelled
+from distevo.methods.auto.readability import Readability
 from distevo.methods.auto.settings import AutoSettings
-from distevo.methods.auto.terms import MOST_OUTPUTS, TermSearch, encoding_of
+from distevo.methods.auto.terms import MOST_OUTPUTS, TermSearch, encoding_of, with_mirror_images
 from distevo.network.loss import score_outputs
 from distevo.network.networks import Floats, Networks, empty_networks
 from distevo.network.tiled import columns_in_tiles
@@ -33,7 +36,7 @@ _FEWEST_FOR_UNITS, _CELLS_FOR_UNITS = 20, 60_000
 _RARE, _ROWS_PER_RARE = 4.5, 300
 """A level has no input if it has fewer rows than this, and fewer than one in so many."""
 _NUMERIC_BONUS = 0.1
-_MOST_ROWS_FOR_TERMS = 6000
+_MOST_ROWS_FOR_TERMS, _MOST_ROWS_TO_READ = 6000, 2000
 _MOST_SPACES = 4
 _CELLS_AT_ONCE = 2**22
 _FLAT = 1e-3
@@ -79,6 +82,9 @@ class SearchSpace:
     """The hinges, steps and products, which only skip links read."""
     for_units: NDArray[np.bool_]
     """The inputs that hidden units may read."""
+    directions: Values
+    """Those of the monotone constraints, by column."""
+    constraints: Constraints
     _shared: dict[Hashable, Any] = field(default_factory=dict)
 
     @property
@@ -100,14 +106,53 @@ class SearchSpace:
         """The sample's inputs, (rows, inputs)."""
         return self.tiles.transpose(0, 2, 1).reshape(-1, self.part.n_inputs)[: len(self.sample)]
 
+    @cached_property
+    def readability(self) -> Readability:
+        return Readability(
+            self.part.encoding, self.inputs[:: -(-len(self.sample) // _MOST_ROWS_TO_READ)].T.copy()
+        )
+
     def once(self, key: Hashable, compute: Callable[[], Shared]) -> Shared:
         """What `compute` gives, which the tasks of a run can then share."""
         if key not in self._shared:
             self._shared[key] = compute()
         return self._shared[key]
 
-    def blank(self, n_units: int) -> Networks:
-        return empty_networks(1, self.part.n_inputs, n_units, self.part.n_outputs, skips=True)
+    def add_unit(
+        self,
+        network: Networks,
+        unit: int,
+        kind: int,
+        inputs: NDArray[np.bool_],
+        random: np.random.Generator,
+        size: float,
+    ) -> None:
+        """A random unit that keeps to the constraints, on those of `inputs` that units may read."""
+        inputs, encoding = inputs & self.for_units, self.part.encoding
+        if self.constraints.columns is not None:
+            # A category needs no unit, as its direct effect can take any values.
+            numbers = np.flatnonzero(inputs & (encoding.level == NUMERIC))
+            inputs = np.isin(np.arange(len(inputs)), random.permutation(numbers)[:1])
+        if inputs.any():
+            add_unit(network, unit, kind, inputs, random, size)
+            self.constraints.turn_signs(network, unit)
+
+    def random_network(
+        self,
+        n_places: int,
+        kinds: list[int],
+        inputs: NDArray[np.bool_],
+        skips: NDArray[np.bool_],
+        random: np.random.Generator,
+    ) -> Networks:
+        """With a unit on `inputs` for each of `kinds`, and links from `skips`."""
+        network = empty_networks(1, self.part.n_inputs, n_places, self.part.n_outputs, skips=True)
+        for unit, kind in enumerate(kinds):
+            self.add_unit(network, unit, kind, inputs, random, 0.5 / np.sqrt(len(kinds)))
+        network.output[0, :, -len(inputs) :] = NEW_WEIGHT * (
+            skips & ~np.isnan(self.constraints.signs)
+        )
+        return network
 
     def losses(self, outputs: Floats, loss: Loss | None = None) -> Values:
         """For each set of `outputs`, (sets, outputs, rows): its loss on the sample."""
@@ -134,8 +179,9 @@ _spaces: dict[Hashable, SearchSpace] = {}
 
 
 def _key(dataset: Dataset, split: Split, settings: AutoSettings) -> Hashable:
-    values = (getattr(settings, name) for name in AutoSettings.model_fields)
-    return dataset.digest, split, *(getattr(value, "function", value) for value in values)
+    values = {name: getattr(settings, name) for name in AutoSettings.model_fields}
+    loss = values.pop("loss")
+    return dataset.digest, split, getattr(loss, "function", loss), repr(values)
 
 
 def search_space(dataset: Dataset, split: Split, settings: AutoSettings) -> SearchSpace:
@@ -168,7 +214,8 @@ def _build(dataset: Dataset, split: Split, settings: AutoSettings) -> SearchSpac
     kept = np.sort((ranked if is_rare.all() else ranked[~is_rare[ranked]])[:MOST_INPUTS])
     plain = _with_round_fills(part.encoding.take(kept))
     logs, sources, gain = _logarithms(plain, part.train, sample)
-    base, gains = join_encodings(plain, logs), np.r_[np.ones(len(kept)), gain]
+    directions = directions_of(dataset, settings.monotone_constraints or {})
+    base, gains = join_encodings(plain, levelled(logs, directions)), np.r_[np.ones(len(kept)), gain]
     sources = np.r_[np.arange(len(kept)), sources]
 
     rows = replace(sample_for_terms, encoding=base, gains=gains)
@@ -177,7 +224,9 @@ def _build(dataset: Dataset, split: Split, settings: AutoSettings) -> SearchSpac
     importances = np.bincount(sources, search.importances) + relevance[kept]
     # A number may matter in ways that no straight line shows.
     order = np.argsort(-importances - _NUMERIC_BONUS * (plain.level == NUMERIC), kind="stable")
-    found = search.find(plain, order.tolist()) if part.n_outputs <= MOST_OUTPUTS else []
+    has_terms = part.n_outputs <= MOST_OUTPUTS
+    found = search.find(plain, order.tolist(), settings.interactions) if has_terms else []
+    found = with_mirror_images(found, directions[plain.column] != 0)
     terms = encoding_of(found, plain, sample) if found else plain.take([])
 
     part = part.encoded_by(join_encodings(base, terms))
@@ -199,6 +248,8 @@ def _build(dataset: Dataset, split: Split, settings: AutoSettings) -> SearchSpac
         log_view=marks(np.arange(len(sources))) & ~marks(sources[len(kept) :]),
         terms=marks(len(sources) + np.cumsum([len(term) for term in found]) - 1),
         for_units=marks(np.flatnonzero(np.isin(sources, order[:n_read]))),
+        directions=directions,
+        constraints=Constraints.on(part.encoding, directions, not settings.interactions),
     )
 
 

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distevo.data.table import Values
-from distevo.evolution.lbfgs import Penalty, refine
-from distevo.evolution.surgery import random_network
+from distevo.evolution.lbfgs import Penalty
 from distevo.methods.auto.budget import Budget
 from distevo.methods.auto.settings import AutoSettings
 from distevo.methods.auto.space import SearchSpace, search_space
@@ -21,7 +20,7 @@ from distevo.network.tiled import columns_in_tiles
 from distevo.network.units import OFF, PRODUCT, SIGMOID
 from distevo.training.dataset import Dataset
 
-_FIRST_STEPS, _STEPS = 80, 30
+_FIRST_STEPS, _STEPS = 160, 50
 """For a new network, and for one that starts from its weights under the last penalty."""
 _LOG_PENALTIES = range(-10, 7)
 """A penalty is 3 to such a power, over the number of rows."""
@@ -45,9 +44,7 @@ class Family(NamedTuple):
         ] << doublings
         view = space.log_view if self.view == "log" else space.plain_view
         skips = (view | space.terms) & self.skips
-        return random_network(
-            space.blank(n_units), [self.kind] * n_units, view & space.for_units, skips, random
-        )
+        return space.random_network(n_units, [self.kind] * n_units, view, skips, random)
 
     def penalty_at(self, log_penalty: int, space: SearchSpace) -> Penalty:
         strength = 3.0**log_penalty / space.effective_size
@@ -108,6 +105,7 @@ def assign_folds(
 class Folds:
     def __init__(self, space: SearchSpace, run: Run, n_folds: int, repeat: int) -> None:
         rows, loss, inputs = space.sample, space.part.loss.smooth, space.inputs
+        self._constraints = space.constraints
         self.held_out = assign_folds(space, run, n_folds, repeat)
         self.training = [
             loss.lay_out(rows.take(~held), columns_in_tiles(inputs[~held].T))
@@ -118,7 +116,7 @@ class Folds:
     def train(self, networks: list[Networks], penalty: Penalty, n_steps: int) -> int:
         """Refine each fold's network in place. Returns the evaluations that this took."""
         pairs = zip(networks, self.training, strict=True)
-        return sum(refine(each, tiled, penalty, n_steps)[1] for each, tiled in pairs)
+        return sum(self._constraints.refine(each, tiled, penalty, n_steps) for each, tiled in pairs)
 
     def outputs(self, networks: list[Networks]) -> Floats:
         """(outputs, rows): each row's by the network that it did not train."""

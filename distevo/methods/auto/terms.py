@@ -1,4 +1,4 @@
-"""Terms for a network to read besides its columns: hinges, steps, and products of two of those.
+"""Terms for a network to read besides its columns: hinges, steps, and products of those.
 
 They are found by forward selection in a generalised linear model, as in Friedman's MARS (1991). A
 term must pass a strict test of significance, since cross-validation later takes the terms as given.
@@ -26,10 +26,11 @@ _FEWEST_ROWS, _LEAST_SHARE = 10, 0.005
 """A term must be other than zero in this many rows, and in this share of them."""
 _MOST_COLUMNS, _MOST_PARENTS, _SHORTLIST, _SINGLES = 64, 24, 96, 6
 _MOST_FACTORS = 3
-_PASSES, _TERMS_PER_PASS = 8, 16
-_SIGNIFICANT, _PER_OUTPUT = 11.0, 2.5
-"""The chi-squared that a term must reach with one output, and what each other output adds."""
-_FEW_ROWS = 3000
+_PASSES, _TERMS_PER_PASS = 12, 16
+_SIGNIFICANT, _PER_CLASS = 3.5, 2.5
+"""The chi-squared that a term must reach with one input, and what each class adds. More
+inputs add twice the logarithm of their number, as in Bonferroni's correction."""
+_FEW_ROWS = 2500
 """This over the number of rows is added too, as the test is too lenient for few."""
 _LEAST_GAIN = 0.001
 """It must also save this share of the loss."""
@@ -41,7 +42,7 @@ class Factor(NamedTuple):
     shape: int = PLAIN
     knot: float = 0.0
     ends: tuple[float, float] = (0.0, 0.0)
-    """Where a hinge levels off in a product."""
+    """Where a hinge may level off."""
 
 
 Term = tuple[Factor, ...]
@@ -85,14 +86,29 @@ def encoding_of(terms: list[Term], base: Encoding, rows: TrainingSet) -> Encodin
         knot=np.array([factor.knot for factor in factors], np.float64),
         times=np.array([place > 0 for term in terms for place in range(len(term))], bool),
     )
-    # A product could explode where two columns are both extreme, so its hinges level off.
+    # A product could explode where two columns are both extreme, so its hinges level off. A lone
+    # hinge does so before a long tail, whose few rows would otherwise decide its weight.
     is_product = raw.times | np.r_[raw.times[1:], False]
-    for index in np.flatnonzero(is_product & np.isin(raw.shape, (ABOVE, BELOW))):
-        raw.clip[index], (raw.low[index], raw.high[index]) = True, factors[index].ends
+    for index in np.flatnonzero(np.isin(raw.shape, (ABOVE, BELOW))):
+        first, last = factors[index].ends
+        has_tail = last < raw.high[index] if raw.shape[index] == ABOVE else first > raw.low[index]
+        if is_product[index] or has_tail:
+            raw.clip[index], raw.low[index], raw.high[index] = True, first, last
     values = replace(rows, encoding=raw, gains=None).inputs(np.float64).T
     means = np.array([weighted.mean(each, rows.weights) for each in values])
     spreads = np.array([weighted.std(each, rows.weights) or 1.0 for each in values])
     return raw._replace(origin=means, scale=1 / spreads)
+
+
+def with_mirror_images(terms: list[Term], is_constrained: NDArray[np.bool_]) -> list[Term]:
+    """Beside a straight line, a hinge and its mirror image do the same. But where signs are
+    constrained, only one of them can bend the line a given way."""
+    mirrored = [
+        (factor._replace(shape=ABOVE + BELOW - factor.shape),)
+        for factor, *others in terms
+        if not others and is_constrained[factor.input] and factor.shape in (ABOVE, BELOW)
+    ]
+    return list(dict.fromkeys([*terms, *mirrored]))
 
 
 def raw_inputs(rows: TrainingSet, encoding: Encoding) -> Values:
@@ -146,7 +162,7 @@ class TermSearch:
         """How much the linear model's outputs vary with each row of its design."""
         return np.linalg.norm(self._network.output[0, :, 1:], axis=0) * self._design.std(axis=1)
 
-    def find(self, base: Encoding, inputs: list[int]) -> list[Term]:
+    def find(self, base: Encoding, inputs: list[int], has_products: bool) -> list[Term]:
         """Terms of these `inputs` of the encoding, which come in order of importance."""
         inputs = inputs[:_MOST_COLUMNS]
         fewest = max(_FEWEST_ROWS, int(_LEAST_SHARE * len(self._rows)))
@@ -155,14 +171,13 @@ class TermSearch:
         basis = _basis(base, inputs, raw_inputs(self._rows, base.take(inputs)), fewest)
         found: list[Product] = []
         for number in range(_PASSES):
-            candidates = [
-                each
-                for each in self._shortlist(basis, _parents(basis, found, number))
-                if each not in found
-            ]
+            parents = _parents(basis, found, number) if has_products else []
+            candidates = [each for each in self._shortlist(basis, parents) if each not in found]
             columns = basis.values_of(candidates)
             is_common = np.count_nonzero(columns, axis=1) >= fewest
-            chosen = np.flatnonzero(is_common)[self._select(_standardised(columns[is_common]))]
+            chosen = np.flatnonzero(is_common)[
+                self._select(_standardised(columns[is_common]), len(inputs))
+            ]
             found += [candidates[each] for each in chosen]
             if len(chosen) < 2:
                 break
@@ -203,7 +218,7 @@ class TermSearch:
         ranked = [term for score, term in sorted(products, reverse=True) if score > 0]
         return list(dict.fromkeys([*singles, *ranked[:_SHORTLIST]]))
 
-    def _select(self, columns: Floats) -> list[int]:
+    def _select(self, columns: Floats, n_inputs: int) -> list[int]:
         """Forward selection by Rao's score test, which allows for the design and for each other."""
         design = np.vstack([np.ones(columns.shape[1], np.float32), self._design])
         both, n = np.vstack([design, columns]), len(design)
@@ -227,7 +242,10 @@ class TermSearch:
         if self._loss.target is None:
             dispersion = np.maximum(dispersion, len(self._rows) / self._size)
         threshold = dispersion * (
-            _SIGNIFICANT + _PER_OUTPUT * (len(grams) - 1) + _FEW_ROWS / self._size
+            _SIGNIFICANT
+            + 2 * np.log(n_inputs)
+            + _PER_CLASS * len(self._loss.classes)
+            + _FEW_ROWS / self._size
         )
         threshold = np.maximum(
             threshold, 2 * _LEAST_GAIN * max(self._fit.loss, 1e-4) * len(self._rows)
