@@ -85,6 +85,6 @@ def _distilled(
     # The rows are shuffled, so that any tile is a fair sample.
     rows = rows.take(random.permutation(len(rows)))
     tiles, is_real = rows.tiles(), rows.rows < len(space.sample)
-    trust = is_real * _trust_in_labels(space, teacher.outputs)
+    trust = np.where(is_real, _trust_in_labels(space, teacher.outputs), 0.0)
     targets = loss.soft_targets(forward(whole_ensemble(teacher), tiles, len(rows)), rows, trust)
     return loss.student.lay_out(replace(rows, targets=targets), tiles)

@@ -16,7 +16,7 @@ from distevo.evolution.surgery import NEW_WEIGHT, add_unit
 from distevo.methods.auto.constraints import Constraints, directions_of, levelled
 from distevo.methods.auto.readability import Readability
 from distevo.methods.auto.settings import AutoSettings
-from distevo.methods.auto.terms import MOST_OUTPUTS, TermSearch, encoding_of, with_mirror_images
+from distevo.methods.auto.terms import MOST_OUTPUTS, TermSearch, encoding_of, with_monotone_twins
 from distevo.network.loss import score_outputs
 from distevo.network.networks import Floats, Networks, empty_networks
 from distevo.network.tiled import columns_in_tiles
@@ -226,7 +226,7 @@ def _build(dataset: Dataset, split: Split, settings: AutoSettings) -> SearchSpac
     order = np.argsort(-importances - _NUMERIC_BONUS * (plain.level == NUMERIC), kind="stable")
     has_terms = part.n_outputs <= MOST_OUTPUTS
     found = search.find(plain, order.tolist(), settings.interactions) if has_terms else []
-    found = with_mirror_images(found, directions[plain.column] != 0)
+    found = with_monotone_twins(found, directions[plain.column] != 0)
     terms = encoding_of(found, plain, sample) if found else plain.take([])
 
     part = part.encoded_by(join_encodings(base, terms))

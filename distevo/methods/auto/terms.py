@@ -5,6 +5,7 @@ term must pass a strict test of significance, since cross-validation later takes
 """
 
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -100,15 +101,22 @@ def encoding_of(terms: list[Term], base: Encoding, rows: TrainingSet) -> Encodin
     return raw._replace(origin=means, scale=1 / spreads)
 
 
-def with_mirror_images(terms: list[Term], is_constrained: NDArray[np.bool_]) -> list[Term]:
-    """Beside a straight line, a hinge and its mirror image do the same. But where signs are
-    constrained, only one of them can bend the line a given way."""
-    mirrored = [
-        (factor._replace(shape=ABOVE + BELOW - factor.shape),)
+def with_monotone_twins(terms: list[Term], is_constrained: NDArray[np.bool_]) -> list[Term]:
+    """Hinges of either sign can bend a line any way. Where signs are constrained, that also takes
+    their mirror images, and a ramp from each knot to the next."""
+    hinges = [
+        factor
         for factor, *others in terms
         if not others and is_constrained[factor.input] and factor.shape in (ABOVE, BELOW)
     ]
-    return list(dict.fromkeys([*terms, *mirrored]))
+    mirrored = [hinge._replace(shape=ABOVE + BELOW - hinge.shape) for hinge in hinges]
+    rising = sorted({hinge._replace(shape=ABOVE) for hinge in hinges})
+    ramps = [
+        start._replace(ends=(start.ends[0], end.knot))
+        for start, end in pairwise(rising)
+        if start.input == end.input and start.ends[0] < end.knot
+    ]
+    return list(dict.fromkeys([*terms, *((factor,) for factor in mirrored + ramps)]))
 
 
 def raw_inputs(rows: TrainingSet, encoding: Encoding) -> Values:
