@@ -41,7 +41,7 @@ def main():
     seconds, record = time_distevo(dataset, split, method)
     ours = record["runs/evaluations"] / seconds
 
-    rows = method.problem(dataset, split).train
+    rows = method.partition(dataset, split).train.rows
     problem = Forecasting(dataset.features.values[:, rows] / 255, dataset.labels[rows] / 255)
     start = time.process_time()
     result = minimize(problem, NSGA2(pop_size=100), ("n_gen", 300), seed=0)

@@ -6,19 +6,17 @@ import logging
 import os
 import re
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import llvmlite.binding
 import numba
-from numba.core import caching, codegen
+from numba.core import caching, codegen, compiler, compiler_machinery, lowering, typed_passes
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_compiler: Any = partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
-
-_USES_DECORATOR = re.compile(rb"^ *@(kernel|step|inline|view)\b", re.MULTILINE)
+_USES_DECORATOR = re.compile(rb"^ *@(kernel|step|branchy_step|inline|view)\b", re.MULTILINE)
 _IMPORT = re.compile(rb"^from distevo\.?([\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 
 _log = logging.getLogger(__name__)
@@ -84,6 +82,42 @@ class _Cache(caching.FunctionCache):
                 )
 
 
+def _compiler(keeps_loops: bool = False, **options: Any) -> Any:
+    """`numba.njit`, with two attributes for LLVM that Numba has no options for."""
+    pipeline = _PIPELINES[keeps_loops]
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return numba.njit(pipeline_class=pipeline, **options)
+
+
+def _pipeline(keeps_loops: bool) -> type:
+    class Lower(lowering.Lower):
+        def pre_lower(self) -> None:
+            super().pre_lower()
+            # Vectors that do not fit the registers would else straddle cache lines on the stack.
+            self.function.attributes.alignstack = 64
+            if keeps_loops:
+                self.function.attributes.add("optsize")
+
+    @compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
+    class Lowering(typed_passes.NativeLowering):
+        _name, lowering_class = f"distevo_lowering_{keeps_loops}", Lower
+
+    class Pipeline(compiler.Compiler):
+        def define_pipelines(self) -> list[Any]:
+            (manager,) = super().define_pipelines()
+            manager.passes = [
+                (Lowering if each is typed_passes.NativeLowering else each, description)
+                for each, description in manager.passes
+            ]
+            manager.finalize()
+            return [manager]
+
+    return Pipeline
+
+
+_PIPELINES = _pipeline(False), _pipeline(True)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     function.__qualname__ += f"_{_cache_digest()}"  # The cache's files are named after this.
@@ -98,9 +132,16 @@ def step(function: Function) -> Function:
     return _compiler(_nrt=False, no_cpython_wrapper=True)(function)
 
 
+def branchy_step(function: Function) -> Function:
+    """Compile a step whose loops are short and of ever-changing lengths. Unrolling them would only
+    add branches that the CPU cannot foresee."""
+    return _compiler(True, _nrt=False, no_cpython_wrapper=True)(function)
+
+
 def inline(function: Function) -> Function:
-    """Compile a step so small or so hot that it must be merged into its caller."""
-    return _compiler(_nrt=False, no_cpython_wrapper=True, forceinline=True)(function)
+    """Compile a step so small or so hot that it must be merged into its caller, which decides
+    whether its loops are unrolled."""
+    return _compiler(True, _nrt=False, no_cpython_wrapper=True, forceinline=True)(function)
 
 
 def view(function: Function) -> Function:

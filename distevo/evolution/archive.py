@@ -100,6 +100,14 @@ def count_up_to(archive: Archive, objective: NDArray[np.float64], sign: int, bou
 
 
 @inline
+def loss_to_beat(archive: Archive, complexity: float) -> float:
+    """A network of this complexity is admitted only with less."""
+    scores = archive.slots.scores
+    place = count_up_to(archive, scores.complexity, 1, complexity)
+    return scores.loss[archive.order[place - 1]] if place > 0 else np.inf
+
+
+@inline
 def _shift(order: NDArray[np.int32], start: int, stop: int, new_start: int) -> None:
     source, target = order[start:stop], order[new_start:]
     if new_start < start:
@@ -111,11 +119,16 @@ def _shift(order: NDArray[np.int32], start: int, stop: int, new_start: int) -> N
 
 
 @step
-def offer(archive: Archive, candidates: Scored) -> None:
-    """Admit the candidates that no member matches or beats in both. Each needs a free slot."""
+def offer(archive: Archive, candidates: Scored, bounds: NDArray[np.float64]) -> None:
+    """Admit the candidates that no member matches or beats in both. Each needs a free slot.
+
+    One that was scored above its bound has only an estimate, and is passed over.
+    """
     slots, order, free, size = archive
     for index in range(len(candidates.scores.loss)):
         loss, complexity = candidates.scores.loss[index], candidates.scores.complexity[index]
+        if loss > bounds[index]:
+            continue
         place = count_up_to(archive, slots.scores.complexity, 1, complexity)
         if place > 0 and slots.scores.loss[order[place - 1]] <= loss:
             continue

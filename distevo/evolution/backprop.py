@@ -11,10 +11,13 @@ from distevo.evolution.archive import Archive, Scored, offer
 from distevo.network.complexity import complexity_of
 from distevo.network.gradient import Tape, loss_and_gradient
 from distevo.network.lanes import LANES
-from distevo.network.loss import score
+from distevo.network.loss import Scorer, score
 from distevo.network.networks import Floats, Networks, member
 from distevo.network.tiled import TiledSet
 
+_GAIN = math.sqrt(LANES) / 2
+"""The chapter's rate is for one row and half its squared error. A mean of n rows is as noisy with
+a step sqrt(n) times as long."""
 _GRADIENT_LIMIT = 10.0
 """No weight's gradient counts for more, so that an outlier cannot make the descent diverge."""
 UNMEASURED = -1
@@ -34,7 +37,7 @@ class Descent(NamedTuple):
 def _move(
     weights: Floats, velocities: Floats, gradient: Floats, share: float, descent: Descent
 ) -> None:
-    rate, momentum = np.float32(descent.learning_rate), np.float32(descent.momentum)
+    rate, momentum = np.float32(_GAIN * descent.learning_rate), np.float32(descent.momentum)
     cells, speeds, derivatives, limit = (
         weights.flat,
         velocities.flat,
@@ -72,6 +75,7 @@ def train_and_archive(
     velocity: Networks,
     descent: Descent,
     validation: TiledSet,
+    scorer: Scorer,
     measure: int,
     archive: Archive,
     losses: NDArray[np.float64],
@@ -82,7 +86,7 @@ def train_and_archive(
     sums = np.zeros(len(network.switches))
     for epoch in range(len(losses)):
         _epoch(network, member(velocity, 0), descent)
-        score(current.networks, first, validation, descent.tape.scratch, current.scores)
+        score(current.networks, first, validation, scorer, current.scores)
         complexity = 0.0 if measure == UNMEASURED else complexity_of(network, measure, sums)
         current.scores.complexity[0], losses[epoch] = complexity, current.scores.loss[0]
-        offer(archive, current)
+        offer(archive, current, scorer.bounds)

@@ -1,18 +1,24 @@
 """Random numbers keyed by task, generation and individual, so that no generator needs saving.
 
-A stream is the one-word state of SplitMix64 (Steele, Lea and Flood, 2014).
+Keys are mixed as in SplitMix64. A stream is the one-word state of wyrand, whose draws take one
+multiplication.
 """
 
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
 from numpy.typing import NDArray
 
 from distevo.compiled import inline
+from distevo.network.lanes import intrinsic
 
 Stream = NDArray[np.uint64]
 
 _GAMMA = np.uint64(0x9E3779B97F4A7C15)
+_STRIDE, _SECRET = np.uint64(0xA0761D6478BD642F), np.uint64(0xE7037ED1A0B428DB)
 _QUANTILE_BITS = 12
 _NORMAL_QUANTILES = np.array(
     [NormalDist().inv_cdf((i + 0.5) / 2**_QUANTILE_BITS) for i in range(2**_QUANTILE_BITS)],
@@ -37,11 +43,22 @@ def subkey(key: np.uint64, number: int) -> np.uint64:
     return _mix(key + np.uint64(number + 1) * _GAMMA)
 
 
+@intrinsic
+def _folded_product(_: Any, a: Any, b: Any) -> Any:
+    """The exclusive or of the two halves of a 128-bit product."""
+
+    def codegen(context: Any, builder: ir.IRBuilder, signature: Any, words: Any) -> ir.Value:
+        low = builder.mul(*(builder.zext(word, ir.IntType(128)) for word in words))
+        return builder.trunc(builder.xor(low, builder.lshr(low, low.type(64))), words[0].type)
+
+    return types.uint64(types.uint64, types.uint64), codegen
+
+
 @inline
 def bits(stream: Stream, count: int) -> np.uint64:
     """That many random bits."""
-    stream[0] += _GAMMA
-    return _mix(stream[0]) >> np.uint64(64 - count)
+    stream[0] += _STRIDE
+    return _folded_product(stream[0], stream[0] ^ _SECRET) >> np.uint64(64 - count)
 
 
 @inline

@@ -5,8 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from distevo.compiled import inline, kernel, step
-from distevo.evolution.archive import Archive, Scored, copy_scored, n_free_slots, offer
+from distevo.compiled import branchy_step, inline, kernel, step
+from distevo.evolution.archive import (
+    Archive,
+    Scored,
+    copy_scored,
+    loss_to_beat,
+    n_free_slots,
+    offer,
+)
 from distevo.evolution.draws import Stream, subkey
 from distevo.evolution.parametric import (
     ADAPTATION_PERIOD,
@@ -17,9 +24,8 @@ from distevo.evolution.parametric import (
     temperature,
 )
 from distevo.evolution.ranking import Ranking, rank
-from distevo.evolution.structural import mutate_structure, randomise, units_on
-from distevo.network.forward import Scratch
-from distevo.network.loss import score
+from distevo.evolution.structural import count_connections, mutate_structure, randomise, units_on
+from distevo.network.loss import Scorer, score
 from distevo.network.networks import Networks, copy_network, member
 from distevo.network.tiled import TiledSet
 
@@ -54,11 +60,13 @@ class Rules(NamedTuple):
 class Workspace(NamedTuple):
     """Memory that carries nothing from one generation to the next."""
 
-    trials: Scored
-    """A copy to try a step on, for each network under parametric mutation."""
-    pending: NDArray[np.intp]
+    trial: Scored
+    """A copy of one network, to try parametric steps on."""
+    only: NDArray[np.intp]
+    """Its position."""
+    trial_scorer: Scorer
+    scorer: Scorer
     ranking: Ranking
-    scratch: Scratch
     stream: Stream
 
 
@@ -67,7 +75,8 @@ def _n_elite(size: int) -> int:
     return max(1, size // 10)
 
 
-def n_parametric(size: int) -> int:
+@inline
+def _n_parametric(size: int) -> int:
     """How many networks get parametric mutation: a tenth of all but the elite."""
     return max(1, 9 * size // 100)
 
@@ -83,50 +92,42 @@ def draw_networks(
         randomise(member(networks, index), rules.kind, stream)
 
 
-@step
-def _propose_steps(
-    population: Scored, turn: int, key: np.uint64, rules: Rules, row: Any, work: Workspace
-) -> int:
-    """Perturb a copy of each of the best networks that has a step left. Returns how many had."""
-    count = 0
-    for trial in range(len(work.pending)):
-        parent = work.ranking.order[trial]
-        n_nodes = 1 + units_on(member(population.networks, parent))
-        if turn >= n_nodes:
-            continue
-        copy_network(population.networks, parent, work.trials.networks, trial)
-        child = member(work.trials.networks, trial)
-        heat = temperature(population.scores.loss[parent])
-        work.stream[0] = subkey(key, trial)
-        for visit in range(turn, turn + 1 if rules.node_by_node else n_nodes):
-            node = (visit + 1) % n_nodes  # The outputs' bias comes last.
-            perturb_node(child, node, row.alpha1 * heat, row.alpha2 * heat, work.stream)
-        work.pending[count] = trial
-        count += 1
-    return count
-
-
-@step
-def _judge_steps(
-    population: Scored, count: int, key: np.uint64, rules: Rules, work: Workspace
-) -> int:
-    """Let accepted trials replace their parents. Returns how many gained."""
-    successes = 0
-    for trial in work.pending[:count]:
-        parent = work.ranking.order[trial]
+@inline
+def _take_steps(
+    population: Scored, parent: int, tiled: TiledSet, rules: Rules, row: Any, work: Workspace
+) -> None:
+    """Parametric mutation of one network. Only the units that changed are computed again."""
+    trial, is_stale = work.trial, work.trial_scorer.is_stale
+    child, n_nodes = member(trial.networks, 0), 1 + units_on(member(population.networks, parent))
+    is_stale[:] = True
+    for turn in range(n_nodes if rules.node_by_node else 1):
+        copy_network(population.networks, parent, trial.networks, 0)
         loss = population.scores.loss[parent]
-        gain = fitness(work.trials.scores.loss[trial]) - fitness(loss)
-        successes += gain > 0
-        work.stream[0] = subkey(key, trial)
-        heat = 1.0 if rules.keel_acceptance else temperature(loss)
-        if accepts(gain, heat, rules.keel_acceptance, work.stream):
-            copy_scored(work.trials, trial, population, parent)
-    return successes
+        heat = temperature(loss)
+        for visit in range(turn, turn + 1 if rules.node_by_node else n_nodes):
+            node = visit + 1 if visit + 1 < n_nodes else 0  # The outputs' bias comes last.
+            perturb_node(child, node, row.alpha1 * heat, row.alpha2 * heat, work.stream)
+        score(trial.networks, work.only, tiled, work.trial_scorer, trial.scores)
+        gain = fitness(trial.scores.loss[0]) - fitness(loss)
+        row.trials += 1
+        row.successes += gain > 0
+        heat = 1.0 if rules.keel_acceptance else heat
+        is_kept = accepts(gain, heat, rules.keel_acceptance, work.stream)
+        if is_kept:
+            copy_scored(trial, 0, population, parent)
+        for unit in range(len(is_stale)):
+            is_stale[unit] = unit == turn + 1 or (unit == turn and not is_kept)
 
 
-@step
+@branchy_step
 def _breed(
-    population: Scored, tiled: TiledSet, key: np.uint64, rules: Rules, row: Any, work: Workspace
+    population: Scored,
+    archive: Archive,
+    tiled: TiledSet,
+    key: np.uint64,
+    rules: Rules,
+    row: Any,
+    work: Workspace,
 ) -> None:
     """Replace a ranked population by its children, and count the work in the history's `row`."""
     networks, scores = population
@@ -134,20 +135,21 @@ def _breed(
     for position in range(_n_elite(size)):
         copy_scored(population, order[position], population, order[size - 1 - position])
 
-    restructured = order[len(work.pending) : size - _n_elite(size)]
-    structure_key = subkey(key, 0)
+    # The elite's copies pass on, so a child that is worse than them all cannot be in the next.
+    worst_elite = scores.loss[order[_n_elite(size) - 1]]
+    restructured = order[_n_parametric(size) : size - _n_elite(size)]
+    work.scorer.bounds[:] = np.inf
     for index in restructured:
-        work.stream[0] = subkey(structure_key, index)
-        heat = temperature(scores.loss[index])
-        mutate_structure(member(networks, index), rules.kind, heat, work.stream)
-    score(networks, restructured, tiled, work.scratch, scores)
+        work.stream[0] = subkey(key, index)
+        child = member(networks, index)
+        mutate_structure(child, rules.kind, temperature(scores.loss[index]), work.stream)
+        to_beat = loss_to_beat(archive, count_connections(child))
+        work.scorer.bounds[index] = max(worst_elite, to_beat)
+    score(networks, restructured, tiled, work.scorer, scores)
 
-    for turn in range(1 + networks.kinds.shape[1] if rules.node_by_node else 1):
-        count = _propose_steps(population, turn, subkey(key, 1 + 2 * turn), rules, row, work)
-        trials = work.trials
-        score(trials.networks, work.pending[:count], tiled, work.scratch, trials.scores)
-        row.successes += _judge_steps(population, count, subkey(key, 2 + 2 * turn), rules, work)
-        row.trials += count
+    for index in order[: _n_parametric(size)]:
+        work.stream[0] = subkey(key, index)
+        _take_steps(population, index, tiled, rules, row, work)
     row.evaluations += len(restructured) + row.trials
 
 
@@ -201,7 +203,7 @@ def evolve(
     while True:
         rank(population.scores.loss, work.ranking)
         _record_generation(history, generation, population, work.ranking.order)
-        offer(archive, population)
+        offer(archive, population, work.scorer.bounds)
         has_room = n_free_slots(archive) >= len(work.ranking.order)
         stalled = 0 < rules.stall <= history[generation].stalled
         if stalled or not has_room or generation + 1 == len(history):
@@ -209,4 +211,4 @@ def evolve(
         generation += 1
         _start_generation(history, generation)
         key = subkey(rules.key, generation)
-        _breed(population, tiled, key, rules, history[generation], work)
+        _breed(population, archive, tiled, key, rules, history[generation], work)

@@ -14,13 +14,11 @@ from distevo.evolution.generation import (
     Workspace,
     draw_networks,
     evolve,
-    n_parametric,
 )
 from distevo.evolution.lbfgs import Penalty, refine
 from distevo.evolution.ranking import new_ranking
 from distevo.evolution.settings import Settings
-from distevo.network.forward import new_scratch
-from distevo.network.loss import new_scores, score_all
+from distevo.network.loss import new_scorer, new_scores, score_all
 from distevo.network.networks import empty_networks
 from distevo.network.tiled import TiledSet
 from distevo.network.units import CODES
@@ -93,11 +91,10 @@ class Search:
             self._try_candidates()
             if should_pause():
                 return False
-        size = self._settings.population
-        trials = self._blank(n_parametric(size))
-        pending = np.zeros(trials.networks.size, np.intp)
-        scratch = new_scratch(trials.networks)
-        work = Workspace(trials, pending, new_ranking(size), scratch, new_stream())
+        trial, networks = self._blank(1), self.population.networks
+        scorers = new_scorer(trial.networks, len(self._tiled.tiles)), new_scorer(networks)
+        ranking = new_ranking(networks.size)
+        work = Workspace(trial, np.zeros(1, np.intp), *scorers, ranking, new_stream())
         while True:
             if self._evolve(self._stride, work) and self._settings.refine:
                 self._refine()
@@ -132,16 +129,17 @@ class Search:
     def _blank(self, size: int) -> Scored:
         return Scored(empty_networks(size, *self._shape), new_scores(size))
 
-    def _draw(self, numbers: NDArray[np.intp]) -> Scored:
+    def _draw(self, numbers: NDArray[np.intp], bound: float = np.inf) -> Scored:
         networks = self.population.networks
         draw_networks(networks, numbers, self._rules, new_stream())
-        return Scored(networks, score_all(networks, self._tiled))
+        return Scored(networks, score_all(networks, self._tiled, bound))
 
     def _try_candidates(self) -> None:
         """Score a population's worth of random networks. Only their losses are kept, as the best
         can be drawn again from their numbers."""
         size, tried = self._settings.population, len(self._candidate_loss)
-        candidates = self._draw(np.arange(tried, tried + size))
+        worst_kept = np.partition(self._candidate_loss, size - 1)[size - 1] if tried else np.inf
+        candidates = self._draw(np.arange(tried, tried + size), worst_kept)
         self._candidate_loss = np.concatenate([self._candidate_loss, candidates.scores.loss])
         if tried + size == CANDIDATES_PER_MEMBER * size:
             self.population = self._draw(np.argsort(self._candidate_loss, kind="stable")[:size])

@@ -8,10 +8,11 @@ product unit has no bias.
 import math
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
-from distevo.compiled import inline, step
-from distevo.evolution.draws import Stream, below, uniform
-from distevo.network.networks import Floats, Networks
+from distevo.compiled import branchy_step, inline
+from distevo.evolution.draws import Stream, below, bits, uniform
+from distevo.network.networks import Floats, Networks, count_nonzero
 from distevo.network.units import HAS_BIAS, OFF
 
 ADD_NODE, DELETE_NODE, ADD_LINKS, DELETE_LINKS, FUSE_NODES = OPERATORS = range(5)
@@ -20,7 +21,11 @@ NEW_WEIGHT_LIMIT = 5.0
 _LEAST_WEIGHT = 1e-7
 # The most links that one mutation adds or deletes, as a share of those in the layer.
 _HIDDEN_SHARE, _OUTPUT_SHARE = 0.30, 0.05
-_MOST_FALLBACKS = 20
+_GRAIN = np.float32(2**-23)
+"""A new link's weight is a multiple of this in (0, 1]."""
+_MOST_TRIES = 25
+_NUDGES = np.array([0, _LEAST_WEIGHT], np.float32)
+_FUSED_SHARES = np.array([0, 1, 0.5, 0.5], np.float32)
 
 
 @inline
@@ -75,22 +80,25 @@ def _remove_unit(network: Networks, unit: int, last: int) -> None:
 
 
 @inline
-def _count(weights: Floats) -> int:
+def count_connections(network: Networks) -> int:
+    """By the invariants, every link has an effect."""
+    return count_nonzero(network.hidden) + count_nonzero(network.output)
+
+
+@inline
+def _n_targets(layer: Floats, source: int) -> int:
     count = 0
-    for index in range(len(weights)):
-        count += weights[index] != 0
+    for node in range(len(layer)):
+        count += layer[node, source] != 0
     return count
 
 
 @inline
 def _has_other_source(weights: Floats, source: int) -> bool:
-    for other in range(1, len(weights)):  # noqa: SIM110, Numba compiles no generators here
-        if weights[other] != 0 and other != source:
-            return True
-    return False
+    return count_nonzero(weights[1:]) > (source > 0) & (weights[source] != 0)
 
 
-@step
+@branchy_step
 def randomise(network: Networks, kind: int, stream: Stream) -> None:
     """Overwrite a network with a random one that uses at most half of its units."""
     hidden, output, kinds, _ = network
@@ -105,7 +113,7 @@ def randomise(network: Networks, kind: int, stream: Stream) -> None:
         _link_at_random(output[node], n_units, stream)
         output[node, 0] = _new_weight(stream)
     for unit in range(n_units):
-        if _count(output[:, 1 + unit]) == 0:
+        if _n_targets(output, 1 + unit) == 0:
             output[below(stream, len(output)), 1 + unit] = _new_weight(stream)
 
 
@@ -144,16 +152,17 @@ def _fuse_nodes(network: Networks, stream: Stream) -> bool:
         return False
     kept = below(stream, n_units)
     gone = (kept + 1 + below(stream, n_units - 1)) % n_units
-    last_source, last_weight = 0, 0.0
+    last_source = 0
     for source in range(hidden.shape[1]):
+        # A shared link gets the mean, and any other is kept or lost by a toss. This is arithmetic,
+        # as no CPU could foresee the branches.
         a, b = hidden[kept, source], hidden[gone, source]
-        if a != 0 and b != 0:
-            hidden[kept, source] = present((a + b) / 2)
-        elif a != 0 or b != 0:
-            last_source, last_weight = source, a + b
-            hidden[kept, source] = last_weight * below(stream, 2)
+        is_shared = (a != 0) & (b != 0)
+        fused = (a + b) * _FUSED_SHARES[np.uint64(2 * is_shared) + bits(stream, 1)]
+        hidden[kept, source] = fused + _NUDGES[np.uint64(is_shared & (fused == 0))]
+        last_source = max(last_source, source * (b != 0))
     if not _has_other_source(hidden[kept], 0):
-        hidden[kept, last_source] = last_weight
+        hidden[kept, last_source] = hidden[gone, last_source]
     for node in range(len(output)):
         if output[node, 1 + gone] != 0:
             output[node, 1 + kept] = present(output[node, 1 + kept] + output[node, 1 + gone])
@@ -161,32 +170,32 @@ def _fuse_nodes(network: Networks, stream: Stream) -> bool:
     return True
 
 
-@step
+@inline
 def _change_layer(
     layer: Floats, n_sources: int, feeds_outputs: np.bool_, adding: bool, stream: Stream
 ) -> bool:
     """Add or delete a batch of links in a layer of shape (nodes, 1 + sources or more)."""
-    n_links = n_biases = 0
+    n_links, n_biases, fewest = 0, _n_targets(layer, 0), n_sources
     for node in range(len(layer)):
-        n_links += _count(layer[node, 1:])
-        n_biases += layer[node, 0] != 0
+        count = count_nonzero(layer[node, 1:])
+        n_links, fewest = n_links + count, min(fewest, count)
     share = _OUTPUT_SHARE if feeds_outputs else _HIDDEN_SHARE
     wanted = 1 + below(stream, max(1, int(share * (n_links + n_biases))))
     wanted = min(wanted, len(layer) * n_sources - n_links if adding else n_links)
     changed = 0
     while changed < wanted:
         node, source = below(stream, len(layer)), 1 + below(stream, n_sources)
-        if (layer[node, source] == 0) != adding:
-            continue
+        weight = layer[node, source]
         if adding:
-            layer[node, source] = present(uniform(stream))
-        elif _has_other_source(layer[node], source) and not (
-            feeds_outputs and _count(layer[:, source]) == 1
-        ):
-            layer[node, source] = 0
+            layer[node, source] += (
+                np.float32((weight == 0) * (1 + np.int64(bits(stream, 23)))) * _GRAIN
+            )
         else:
-            break
-        changed += 1
+            is_needed = changed + 1 >= fewest and not _has_other_source(layer[node], source)
+            if is_needed | (feeds_outputs and (_n_targets(layer, source) == 1) & (weight != 0)):
+                break
+            layer[node, source] = 0
+        changed += (weight == 0) == adding
     return changed > 0
 
 
@@ -198,7 +207,7 @@ def _change_links(network: Networks, adding: bool, stream: Stream) -> bool:
     return _change_layer(output, n_units, np.True_, adding, stream) or into_units
 
 
-@step
+@inline
 def apply_operator(operator: int, network: Networks, kind: int, stream: Stream) -> bool:
     """Apply one mutation, unless it would break an invariant. New units are of `kind`."""
     if operator == ADD_NODE:
@@ -210,14 +219,19 @@ def apply_operator(operator: int, network: Networks, kind: int, stream: Stream) 
     return _change_links(network, operator == ADD_LINKS, stream)
 
 
-@inline
+@branchy_step
 def mutate_structure(network: Networks, kind: int, temperature: float, stream: Stream) -> None:
     """Try each operator in turn with probability `temperature`; if none applies, draw one."""
-    applied = False
-    for operator in range(FUSE_NODES + 1):
-        if uniform(stream) < temperature:
-            applied |= apply_operator(operator, network, kind, stream)
-    for _ in range(_MOST_FALLBACKS):
-        if applied:
+    draw, chance = int(np.int64(bits(stream, 60))), int(temperature * 2**12)
+    waiting, applied = 0, False
+    for operator in range(FUSE_NODES + 1):  # Bits in place of branches, which no CPU could foresee.
+        waiting |= (draw >> 12 * operator & 2**12 - 1 < chance) << operator
+    for _ in range(_MOST_TRIES):
+        if waiting:
+            operator = trailing_zeros(waiting)  # type: ignore[call-arg]
+            waiting &= waiting - 1
+        elif applied:
             break
-        applied = apply_operator(below(stream, FUSE_NODES + 1), network, kind, stream)
+        else:
+            operator = below(stream, FUSE_NODES + 1)
+        applied |= apply_operator(operator, network, kind, stream)

@@ -16,7 +16,7 @@ from distevo.methods.base import Method, Run, Steps
 from distevo.methods.conclusion import conclude
 from distevo.methods.tasks import Paused, Result, ShouldPause, TypedTask, alone
 from distevo.network.gradient import new_tape
-from distevo.network.loss import new_scores
+from distevo.network.loss import new_scorer, new_scores
 from distevo.network.networks import Networks, empty_networks
 from distevo.network.units import SIGMOID
 from distevo.records.tables import History, Record
@@ -29,6 +29,7 @@ from distevo.training.training_set import TrainingSet
 Epochs = Annotated[int, Field(ge=1, le=1_000_000)]
 
 _VALIDATION = 1 / 3
+_INITIAL_SPREAD = 0.05
 _EPOCHS_PER_HISTORY_ROW = 10
 
 
@@ -45,6 +46,9 @@ class Backprop(Method, Objective):
 
     def partition(self, dataset: Dataset, split: Split) -> Partition:
         return partition(dataset, split, self, self.unit, _VALIDATION)
+
+    def revision(self, dataset: Dataset) -> int:
+        return 3
 
     def check(self, dataset: Dataset, split: Split) -> None:
         self.partition(dataset, split)
@@ -107,16 +111,18 @@ class Training(TypedTask[TrainingState, Result]):
     ) -> Result | Paused[TrainingState]:
         method, random = self.method, np.random.default_rng(self.run.key(self.stage))
         part = method.partition(dataset, self.run.split)
-        descent = method.descent(part, part.train.take(random.permutation(len(part.train))))
+        descent = method.descent(part, part.train.shuffled(random))
         scoring, should_pause = part.loss.tiled(self.scored_on(part)), part.guarded(should_pause)
         state = state or self._start(part, random)
         current, velocity, losses = state.current.copy(), state.velocity.take([0]), state.losses
         stride = max(1, int(WORK_BETWEEN_PAUSES / (10 * method.pass_cost(dataset))))
-        archive = new_archive(state.archive, stride)
+        archive, scorer = new_archive(state.archive, stride), new_scorer(velocity)
         while (left := method.epochs - len(losses)) > 0:
             more = np.zeros(min(stride, left))
             archive = archive.with_capacity(len(more))
-            train_and_archive(current, velocity, descent, scoring, self.measure, archive, more)
+            train_and_archive(
+                current, velocity, descent, scoring, scorer, self.measure, archive, more
+            )
             losses = np.concatenate([losses, more])
             if len(more) < left and should_pause():
                 return Paused(TrainingState(current, velocity, archive.members, losses))
@@ -126,9 +132,9 @@ class Training(TypedTask[TrainingState, Result]):
 
     def _start(self, part: Partition, random: np.random.Generator) -> TrainingState:
         network = self.method.whole_networks(1, part)
-        # No unit saturates in this range.
-        for weights in (network.hidden, network.output):
-            weights[:] = random.uniform(-1, 1, weights.shape) / np.sqrt(weights.shape[2])
+        # The units start nearly linear, and bend only as far as the data asks.
+        network.hidden[:] = random.uniform(-1, 1, network.hidden.shape) * _INITIAL_SPREAD
+        network.output[:] = random.uniform(-1, 1, network.output.shape)
         velocity, archive = blank_like(network, 1).networks, blank_like(network, 0)
         return TrainingState(Scored(network, new_scores(1)), velocity, archive, np.zeros(0))
 

@@ -23,7 +23,7 @@ from distevo.training.metrics import with_test_results
 from distevo.training.partition import Partition
 from distevo.training.training_set import TrainingSet
 
-_OUTPUTS_AT_ONCE, _CELLS_AT_ONCE = 64, 2**22
+_OUTPUTS_AT_ONCE, _CELLS_AT_ONCE = 64, 2**17
 _SEEN_ENOUGH = 0.75
 
 
@@ -41,7 +41,7 @@ def _evaluate(
     part: Partition, networks: Networks, limits: Values, rows: TrainingSet
 ) -> _Evaluation:
     """The loss is that of what the models predict, in the user's units."""
-    loss, rows = part.loss, rows.take(part.loss.is_defined(rows))
+    loss, is_test, rows = part.loss, rows is part.test, rows.take(part.loss.is_defined(rows))
     if len(rows) == 0:
         unknown, no_extremes = np.full(networks.size, np.nan), np.full(limits.shape, np.nan)
         return _Evaluation(unknown, unknown, no_extremes, no_extremes)
@@ -53,8 +53,9 @@ def _evaluate(
             networks.take(some), limits[some], tiled.tiles, met_bound
         )
         losses = score_outputs(loss.as_predicted(outputs, rows), tiled) * loss.unit
-        troughs, peaks = extremes[:, :, 0].min(axis=2), extremes[:, :, 1].max(axis=2)
-        pieces.append((losses, loss.tolerances(outputs, rows), troughs, peaks))
+        # Test rows decide nothing, so their tolerances would be wasted.
+        tolerances = np.full_like(losses, np.nan) if is_test else loss.tolerances(outputs, rows)
+        pieces.append((losses, tolerances, extremes[:, :, 0], extremes[:, :, 1]))
     loss.raise_any_error()
     return _Evaluation._make(map(np.concatenate, zip(*pieces, strict=True)))
 

@@ -37,6 +37,9 @@ class EA(Method, Settings, Objective):
     def partition(self, dataset: Dataset, split: Split, columns: Rows | None = None) -> Partition:
         return partition(dataset, split, self, self.unit, dataset.calibration_share, columns)
 
+    def revision(self, dataset: Dataset) -> int:
+        return 3
+
     def check(self, dataset: Dataset, split: Split) -> None:
         self.partition(dataset, split)
 
@@ -85,7 +88,9 @@ class Evolution(TypedTask[SearchState, Result]):
             self.method.partition(dataset, self.run.split, self.columns),
             self.run.key(self.stage),
         )
-        search = Search(self.method, key, part.loss.tiled(part.train), part.n_outputs)
+        # A poor network's loss is estimated from the first rows, so they must be a fair sample.
+        tiled = part.loss.tiled(part.train.shuffled(np.random.default_rng(key)))
+        search = Search(self.method, key, tiled, part.n_outputs)
         if state is not None:
             search.restore(state)
         elif self.start is not None:

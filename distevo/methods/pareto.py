@@ -26,8 +26,7 @@ from distevo.methods.tasks import (
     side_by_side,
 )
 from distevo.network.complexity import MEASURES, Complexity, complexities
-from distevo.network.forward import new_scratch
-from distevo.network.loss import Scores, score_all
+from distevo.network.loss import Scores, new_scorer, score_all
 from distevo.network.networks import Networks
 from distevo.network.tiled import TiledSet
 from distevo.records.tables import History, Record
@@ -180,20 +179,21 @@ class ParetoIsland(TypedTask[IslandState, IslandState]):
     ) -> IslandState | Paused[IslandState]:
         method, key = self.method, self.run.key(f"island{self.number}")
         part = method.partition(dataset, self.run.split)
-        tiled, should_pause = part.loss.tiled(part.train), part.guarded(should_pause)
+        rows = part.train.shuffled(np.random.default_rng(self.run.key("rows")))
+        tiled, should_pause = part.loss.tiled(rows), part.guarded(should_pause)
         state = state or self._begin(tiled, key)
         population, children = state.population.copy(), state.population.copy()
         archive, done = new_archive(state.archive, 0), len(state.history)
         history = np.zeros(len(self.generations), HISTORY)
         history[:done] = state.history
         rates = Rates(method.gamma, method.p_mut, method.p_w, method.p_u)
-        measure, scratch = MEASURES[method.complexity], new_scratch(children.networks)
-        fixed = tiled, measure, rates, np.uint64(key), scratch
+        measure, scorer = MEASURES[method.complexity], new_scorer(children.networks)
+        fixed = tiled, measure, rates, np.uint64(key), scorer
         stride = max(1, int(WORK_BETWEEN_PAUSES / (method.population * method.pass_cost(dataset))))
         while done < len(history):
-            archive, rows = archive.with_capacity(method.population), history[done : done + stride]
+            archive, ahead = archive.with_capacity(method.population), history[done : done + stride]
             done += evolve_front(
-                population, children, archive, rows, self.generations[done], *fixed
+                population, children, archive, ahead, self.generations[done], *fixed
             )
             if should_pause() and done < len(history):
                 return Paused(IslandState(population, archive.members, history[:done]))

@@ -12,15 +12,19 @@ from distevo.network.lanes import (
     Lanes,
     aligned_zeros,
     load,
-    maximum,
     minimum,
     multiply_add,
-    repeat,
+    span,
     store,
+    weighted_sum,
     where_less,
 )
 from distevo.network.networks import Floats, Networks, member
 from distevo.network.units import EXPONENT_LIMIT, OFF, activate
+
+BLOCK = 12
+"""Tiles that stay in cache while every network is run on them. A product of this many softmax
+denominators, each at most the number of classes, fits in float32 for up to 1,600 classes."""
 
 
 class Scratch(NamedTuple):
@@ -54,12 +58,16 @@ def new_scratch(networks: Networks) -> Scratch:
 def _append_links(
     weights: Floats, switches: NDArray[np.int8], scratch: Scratch, end: np.uint64
 ) -> np.uint64:
-    all_on = len(switches) == 0
-    for source in range(len(weights)):
-        # An absent link is overwritten by the next one, which spares a branch.
-        scratch.sources[end] = source
-        scratch.weights[end] = weights[source]
-        end += np.uint64((weights[source] != 0) & (all_on or switches[source] != 0))
+    # An absent link is overwritten by the next one, which spares a branch.
+    if len(switches) == 0:
+        for source in range(len(weights)):
+            weight = weights[source]
+            scratch.sources[end], scratch.weights[end] = source, weight
+            end += np.uint64(weight != 0)
+    for source in range(min(len(switches), len(weights))):
+        weight = weights[source]
+        scratch.sources[end], scratch.weights[end] = source, weight
+        end += np.uint64((weight != 0) & (switches[source] != 0))
     return end
 
 
@@ -86,20 +94,23 @@ def list_links(network: Networks, scratch: Scratch) -> int:
 
 @inline
 def _sum_of_inputs(bias: float, node: int, tile: Floats, scratch: Scratch) -> Lanes:
-    weighted = repeat(bias, tile)
-    for link in range(scratch.starts[node], scratch.starts[node + 1]):
-        weighted = multiply_add(load(tile, scratch.sources[link]), scratch.weights[link], weighted)
-    return weighted
+    start, stop = scratch.starts[node], scratch.starts[node + 1]
+    return weighted_sum(bias, tile, scratch.sources, scratch.weights, start, stop)
+
+
+@inline
+def activate_unit(network: Networks, unit: int, tile: Floats, scratch: Scratch) -> None:
+    """Compute a unit on a tile of shape (inputs, LANES), after `list_links`."""
+    kind = network.kinds[unit]
+    if kind != OFF:
+        weighted = _sum_of_inputs(network.hidden[unit, 0], unit, tile, scratch)
+        store(scratch.activations, unit, activate(kind, weighted))
 
 
 @inline
 def activate_units(network: Networks, tile: Floats, scratch: Scratch) -> None:
-    """Compute the hidden layer on a tile of shape (inputs, LANES), after `list_links`."""
     for unit in range(len(network.kinds)):
-        kind = network.kinds[unit]
-        if kind != OFF:
-            weighted = _sum_of_inputs(network.hidden[unit, 0], unit, tile, scratch)
-            store(scratch.activations, unit, activate(kind, weighted))
+        activate_unit(network, unit, tile, scratch)
 
 
 @inline
@@ -140,24 +151,23 @@ class Bounded(NamedTuple):
     outputs: Floats
     """(networks, outputs, rows)"""
     extremes: Floats
-    """(networks, units, 2, LANES): the least and the greatest activations in each lane."""
+    """(networks, units, 2): the least and the greatest activations."""
 
 
 _CLAMPED = 0.999 * math.exp(EXPONENT_LIMIT)
 
 
 @inline
-def _cap_units(limits: Floats, scratch: Scratch, extremes: Floats) -> Lanes:
-    """Returns 1 in the lanes where a unit met its limit, or the clamp on its weighted sum."""
-    met = repeat(0.0, limits)
+def _cap_units(limits: Floats, scratch: Scratch, extremes: Floats, met: Floats, tile: int) -> None:
+    """Sets `met` in the lanes where a unit met its limit, or the clamp on its weighted sum."""
     for unit in range(len(limits)):
-        activated = load(scratch.activations, unit)
-        met = where_less(min(limits[unit], _CLAMPED), activated, 1.0, met)
-        activated = minimum(activated, limits[unit])
-        store(scratch.activations, unit, activated)
-        store(extremes[unit], 0, minimum(load(extremes[unit], 0), activated))
-        store(extremes[unit], 1, maximum(load(extremes[unit], 1), activated))
-    return met
+        activated, limit = load(scratch.activations, unit), limits[unit]
+        least, greatest = span(activated)
+        if greatest > min(limit, _CLAMPED):
+            store(met, tile, where_less(min(limit, _CLAMPED), activated, 1.0, load(met, tile)))
+            store(scratch.activations, unit, minimum(activated, limit))
+        extremes[unit, 0] = min(extremes[unit, 0], least, limit)
+        extremes[unit, 1] = max(extremes[unit, 1], min(greatest, limit))
 
 
 @kernel
@@ -175,19 +185,22 @@ def _bounded_forward(
         np.zeros((1, LANES)),
     )
     outputs = np.empty((n_networks, n_outputs, len(tiles), LANES))
-    extremes = np.zeros((n_networks, n_units, 2, LANES))
+    extremes = np.zeros((n_networks, n_units, 2))
     extremes[:, :, 0] = np.inf
-    for index in range(n_networks):
-        network = member(networks, index)
-        list_links(network, scratch)
-        scratch.activations[:] = 0
-        for tile in range(len(tiles)):
-            activate_units(network, tiles[tile], scratch)
-            store(scratch.outputs, 0, _cap_units(limits[index], scratch, extremes[index]))
-            for lane in range(min(LANES, len(met_bound) - tile * LANES)):
-                met_bound[tile * LANES + lane] |= scratch.outputs[0, lane] > 0
-            for node in range(n_outputs):
-                store(outputs[index, node], tile, output_of(network, node, tiles[tile], scratch))
+    met = np.zeros((len(tiles), LANES))
+    for first in range(0, len(tiles), BLOCK):
+        for index in range(n_networks):
+            network = member(networks, index)
+            list_links(network, scratch)
+            scratch.activations[:] = 0
+            for tile in range(first, min(first + BLOCK, len(tiles))):
+                activate_units(network, tiles[tile], scratch)
+                _cap_units(limits[index], scratch, extremes[index], met, tile)
+                for node in range(n_outputs):
+                    output = output_of(network, node, tiles[tile], scratch)
+                    store(outputs[index, node], tile, output)
+    for row in range(len(met_bound)):
+        met_bound[row] |= met[row // LANES, row % LANES] > 0
     return outputs, extremes
 
 

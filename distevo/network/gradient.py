@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from distevo.compiled import inline, step
-from distevo.network.forward import Scratch, list_links, new_scratch
+from distevo.network.forward import BLOCK, Scratch, activate_units, list_links, new_scratch
 from distevo.network.lanes import LANES, aligned_zeros, load, multiply_add, repeat, store, total
-from distevo.network.loss import BLOCK, add_tile, block_total
+from distevo.network.loss import add_tile, block_total
 from distevo.network.networks import Floats, Networks
 from distevo.network.tiled import TiledSet
 from distevo.network.units import HAS_BIAS, OFF, backpropagate_lanes
@@ -114,6 +114,7 @@ def loss_and_gradient(
         last = min(first + BLOCK, stop)
         terms, factors = repeat(0.0, tiles), repeat(1.0, tiles)
         for tile in range(first, last):
+            activate_units(network, tiles[tile], tape.scratch)
             terms, factors = add_tile(network, tiled, tile, tape.scratch, terms, factors, True)
             _backpropagate(network, tiled.weights, tile, tile - first, tape)
         loss += block_total(terms, factors)

@@ -13,6 +13,7 @@ import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike, NDArray
 
@@ -33,6 +34,10 @@ _EXP_SERIES = {
 }
 # 2 atanh(s) / s, in powers of s^2.
 _ATANH_SERIES = {w: tuple(2 / (2 * k + 1) for k in range(n)) for w, n in ((32, 4), (64, 10))}
+
+
+_REGISTER_BITS = 512 if "+avx512f" in get_host_cpu_features() else 256
+"""This decides only the order of independent instructions, and never a result."""
 
 
 class LanesType(types.Type):
@@ -59,11 +64,13 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
 class _Emitter:
     """Writes the LLVM instructions for lanes of one precision."""
 
-    def __init__(self, context: Any, builder: ir.IRBuilder, lanes: LanesType) -> None:
+    def __init__(
+        self, context: Any, builder: ir.IRBuilder, lanes: LanesType, count: int = LANES
+    ) -> None:
         self.context, self.builder, self.dtype = context, builder, lanes.dtype
-        self.width = lanes.dtype.bitwidth
-        self.vector = context.get_value_type(lanes)
-        self.integers = ir.VectorType(ir.IntType(self.width), LANES)
+        self.width, self.count = lanes.dtype.bitwidth, count
+        self.vector = ir.VectorType(context.get_value_type(lanes.dtype), count)
+        self.integers = ir.VectorType(ir.IntType(self.width), count)
         self.mantissa_bits = np.finfo(f"float{self.width}").nmant
 
     def lanes(self, value: ir.Value, kind: types.Type) -> ir.Value:
@@ -72,26 +79,41 @@ class _Emitter:
             return value
         number = self.context.cast(self.builder, value, kind, self.dtype)
         first = self.builder.insert_element(self.vector(ir.Undefined), number, ir.IntType(32)(0))
-        return self.pick(first, [0] * LANES)
+        return self.pick(first, [0] * self.count)
 
     def pick(self, vector: ir.Value, positions: list[int]) -> ir.Value:
         mask = ir.VectorType(ir.IntType(32), len(positions))(positions)
         return self.builder.shuffle_vector(vector, vector, mask)
 
-    def address(self, kind: types.Array, array: ir.Value, row: ir.Value) -> ir.Value:
-        data = self.context.make_array(kind)(self.context, self.builder, array).data
-        start = self.builder.gep(data, [self.builder.mul(row, row.type(LANES))])
-        return self.builder.bitcast(start, self.vector.as_pointer())
+    def data(self, kind: types.Array, array: ir.Value) -> ir.Value:
+        return self.context.make_array(kind)(self.context, self.builder, array).data
+
+    def address(self, data: ir.Value, row: ir.Value, first_lane: int = 0) -> ir.Value:
+        offset = self.builder.add(self.builder.mul(row, row.type(LANES)), row.type(first_lane))
+        return self.builder.bitcast(self.builder.gep(data, [offset]), self.vector.as_pointer())
+
+    def in_parts(self, n_registers: int, emit: Callable[["_Emitter", int], ir.Value]) -> ir.Value:
+        """Emit so many registers' worth of lanes at a time, given the first lane of each part.
+        LLVM would take all of the lanes through each instruction, and run out of registers."""
+        count = min(LANES, n_registers * _REGISTER_BITS // self.width)
+        emitter = _Emitter(self.context, self.builder, LanesType(self.dtype), count)
+        parts = [emit(emitter, first) for first in range(0, LANES, count)]
+        while len(parts) > 1:
+            count *= 2
+            mask = ir.VectorType(ir.IntType(32), count)(list(range(count)))
+            pairs = zip(parts[::2], parts[1::2], strict=True)
+            parts = [self.builder.shuffle_vector(*pair, mask) for pair in pairs]
+        return parts[0]
 
     def constant(self, number: float) -> ir.Value:
-        return self.vector([number] * LANES)
+        return self.vector([number] * self.count)
 
     def integer(self, number: int) -> ir.Value:
-        return self.integers([number] * LANES)
+        return self.integers([number] * self.count)
 
     def multiply_add(self, a: ir.Value, b: ir.Value, c: ir.Value) -> ir.Value:
         signature = ir.FunctionType(self.vector, [self.vector] * 3)
-        name = f"llvm.fmuladd.v{LANES}f{self.width}"
+        name = f"llvm.fmuladd.v{self.count}f{self.width}"
         function = cgutils.get_or_insert_function(self.builder.module, signature, name)
         return self.builder.call(function, [a, b, c])
 
@@ -112,6 +134,11 @@ class _Emitter:
         return value
 
     def exp(self, x: ir.Value) -> ir.Value:
+        return self.in_parts(
+            4, lambda part, first: part._exp(self.pick(x, list(range(first, first + part.count))))
+        )
+
+    def _exp(self, x: ir.Value) -> ir.Value:
         """exp(x) = 2^n exp(r), with n the integer nearest to x / ln 2."""
         builder = self.builder
         # Adding a number this large rounds the sum, and leaves n in its lowest bits.
@@ -138,6 +165,13 @@ class _Emitter:
         series = self.polynomial(_ATANH_SERIES[self.width], builder.fmul(s, s))
         whole = builder.fmul(builder.sitofp(n, self.vector), self.constant(math.log(2)))
         return self.multiply_add(series, s, whole)
+
+    def log_floor(self, x: ir.Value) -> ir.Value:
+        """A float's bits, read as an integer, follow its logarithm along the chords under it."""
+        builder = self.builder
+        bits, one = (builder.bitcast(each, self.integers) for each in (x, self.constant(1.0)))
+        scale = self.constant(math.log(2) / 2**self.mantissa_bits)
+        return builder.fmul(builder.sitofp(builder.sub(bits, one), self.vector), scale)
 
     def product(self, x: ir.Value) -> list[ir.Value]:
         """The product of the lanes as (m, n), meaning m 2^n, which cannot overflow."""
@@ -193,7 +227,9 @@ def load(_: Any, array: Any, row: Any) -> Any:
 
     def codegen(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
         emitter = _Emitter(context, builder, signature.return_type)
-        return builder.load(emitter.address(array, *arguments), align=4)
+        return builder.load(
+            emitter.address(emitter.data(array, arguments[0]), arguments[1]), align=4
+        )
 
     return LanesType(array.dtype)(array, types.intp), codegen
 
@@ -203,10 +239,40 @@ def store(_: Any, array: Any, row: Any, lanes: Any) -> Any:
     """Overwrite one row of a contiguous array of shape (rows, LANES)."""
 
     def codegen(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
-        address = _Emitter(context, builder, lanes).address(array, *arguments[:2])
+        emitter = _Emitter(context, builder, lanes)
+        address = emitter.address(emitter.data(array, arguments[0]), arguments[1])
         builder.store(arguments[2], address, align=4)
 
     return types.void(array, types.intp, lanes), codegen
+
+
+@intrinsic
+def weighted_sum(
+    _: Any, bias: Any, array: Any, rows: Any, weights: Any, start: Any, stop: Any
+) -> Any:
+    """`bias`, plus `weights[k] * load(array, rows[k])` for each k from `start` to `stop`."""
+
+    def codegen(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
+        whole = _Emitter(context, builder, signature.return_type)
+        data, row_data, weight_data = map(whole.data, signature.args[1:4], arguments[1:4])
+
+        def emit(part: _Emitter, first_lane: int) -> ir.Value:
+            running = cgutils.alloca_once(builder, part.vector)
+            builder.store(part.lanes(arguments[0], bias), running)
+            with cgutils.for_range(builder, arguments[5], start=arguments[4]) as loop:
+                row, weight = (
+                    builder.load(builder.gep(each, [loop.index]))
+                    for each in (row_data, weight_data)
+                )
+                row = context.cast(builder, row, rows.dtype, types.intp)
+                term = builder.load(part.address(data, row, first_lane), align=4)
+                weight = part.lanes(weight, weights.dtype)
+                builder.store(part.multiply_add(term, weight, builder.load(running)), running)
+            return builder.load(running)
+
+        return whole.in_parts(8, emit)
+
+    return LanesType(array.dtype)(bias, array, rows, weights, types.intp, types.intp), codegen
 
 
 @intrinsic
@@ -241,6 +307,12 @@ def log(_: Any, x: Any) -> Any:
 
 
 @intrinsic
+def log_floor(_: Any, x: Any) -> Any:
+    """A cheap lower bound on log(x), which is at most 0.06 off."""
+    return _lanewise(_Emitter.log_floor, x)
+
+
+@intrinsic
 def exp(_: Any, x: Any) -> Any:
     """exp(x) for |x| < 87; the caller clamps."""
     return _lanewise(_Emitter.exp, x)
@@ -250,6 +322,17 @@ def exp(_: Any, x: Any) -> Any:
 def total(_: Any, x: Any) -> Any:
     """The sum of the lanes."""
     return _lanewise(lambda emitter, v: emitter.fold(emitter.builder.fadd, v), x, returns=x.dtype)
+
+
+@intrinsic
+def span(_: Any, x: Any) -> Any:
+    """The least and the greatest of the lanes."""
+
+    def emit(emitter: _Emitter, lanes: ir.Value) -> ir.Value:
+        ends = [emitter.fold(lambda a, b, r=r: emitter.choose(r, a, b, a, b), lanes) for r in "<>"]
+        return cgutils.pack_array(emitter.builder, ends)
+
+    return _lanewise(emit, x, returns=types.UniTuple(x.dtype, 2))
 
 
 @intrinsic

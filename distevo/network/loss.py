@@ -7,20 +7,24 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from distevo.compiled import inline, kernel, step
+from distevo.compiled import branchy_step, inline, kernel, step
 from distevo.network.forward import (
+    BLOCK,
     Scratch,
-    activate_units,
+    activate_unit,
     list_links,
     new_scratch,
     output_of,
     write_outputs,
 )
 from distevo.network.lanes import (
+    LANES,
     Lanes,
+    aligned_zeros,
     exp,
     load,
     log,
+    log_floor,
     maximum,
     minimum,
     multiply_add,
@@ -47,9 +51,11 @@ from distevo.network.tiled import (
 )
 from distevo.network.units import EXPONENT_LIMIT
 
-BLOCK = 12
-"""Tiles that stay in cache while every network is scored on them. A product of this many softmax
-denominators, each at most the number of classes, fits in float32 for up to 1,600 classes."""
+_MOST_KEPT = 2**16
+"""The most tiles of activations that a `Scorer` keeps, which take 16 MB."""
+
+_DEVIATIONS = 3.0
+"""How far a sum of cross-entropies must be above its share of a bound, in standard deviations."""
 
 WORST_LOSS = 1e30
 """No loss is greater, or NaN."""
@@ -68,6 +74,29 @@ class Scores(NamedTuple):
 
 def new_scores(size: int) -> Scores:
     return Scores(np.zeros(size), np.zeros(size))
+
+
+class Scorer(NamedTuple):
+    """Working memory for scoring a batch, and what its user knows that spares work."""
+
+    scratch: Scratch
+    bounds: NDArray[np.float64]
+    """For each network. Once its loss is clearly greater, the rest of the rows are skipped, and
+    the loss is estimated from those so far. The rows must be in a random order."""
+    activations: Floats
+    """(tiles, units, LANES): those of the network scored last. One tile means that none is kept."""
+    is_stale: NDArray[np.bool_]
+    """Which units' kept activations no longer hold."""
+
+
+def new_scorer(networks: Networks, n_kept_tiles: int = 1) -> Scorer:
+    n_units = networks.kinds.shape[1]
+    shape = n_kept_tiles if 0 < n_kept_tiles * n_units <= _MOST_KEPT else 1, n_units, LANES
+    activations, bounds = (
+        aligned_zeros(shape, networks.hidden.dtype),
+        np.full(networks.size, np.inf),
+    )
+    return Scorer(new_scratch(networks), bounds, activations, np.ones(n_units, bool))
 
 
 @inline
@@ -100,12 +129,14 @@ def _softmax(
         largest = of_true_class = repeat(0.0, inputs)
         for node in range(n_outputs):
             output = output_of(network, node, inputs, scratch)
-            store(scratch.outputs, node, output)
+            # The loss alone needs only all but the largest, whose term is 1, and in any order.
+            store(scratch.outputs, node, output if with_gradients else minimum(largest, output))
             largest = maximum(largest, output)
             of_true_class = multiply_add(
                 output, _true_probability(tiled, tile, node, n_outputs), of_true_class
             )
-        margin, denominator = largest - of_true_class, _decay(0.0 - largest)
+        margin = largest - of_true_class
+        denominator = _decay(0.0 - largest) if with_gradients else repeat(1.0, inputs)
         for node in range(n_outputs):
             numerator = _decay(load(scratch.outputs, node) - largest)
             denominator = denominator + numerator
@@ -181,11 +212,10 @@ def add_tile(
 ) -> tuple[Lanes, Lanes]:
     """Add a tile's loss to `terms + log(factors)`: multiplying spares a logarithm for each row.
 
-    With gradients, the unweighted gradient of the loss in each output is left in `scratch.outputs`.
+    The units must have been activated. With gradients, the unweighted gradient of the loss in each
+    output is left in `scratch.outputs`.
     """
-    inputs = tiled.tiles[tile]
-    activate_units(network, inputs, scratch)
-    weights = load(tiled.weights, tile)
+    inputs, weights = tiled.tiles[tile], load(tiled.weights, tile)
     if tiled.loss == CROSS_ENTROPY or tiled.loss == SOFT_CROSS_ENTROPY:
         loss, denominator = _softmax(network, tiled, tile, scratch, with_gradients)
         if tiled.is_weighted:
@@ -205,41 +235,73 @@ def block_total(terms: Lanes, factors: Lanes) -> float:
     return total(terms) + (math.log(np.float64(mantissa)) + exponent * math.log(2))
 
 
-@step
+@inline
+def _most_allowed(tiled: TiledSet, n_tiles: int, bound: float) -> float:
+    """A greater summed loss on the first tiles shows that the mean on all rows is above `bound`.
+
+    No row's loss is negative, which gives a sure limit. A fair classifier's cross-entropy also has
+    a variance near its mean, which gives a race. Any other loss, or a
+    weight, could put most of the sum in one row.
+    """
+    sure, expected = bound * tiled.total_weight, bound * LANES * n_tiles
+    can_race = tiled.loss == CROSS_ENTROPY and not tiled.is_weighted
+    return min(sure, expected + _DEVIATIONS * math.sqrt(expected)) if can_race else sure
+
+
+@inline
+def _add_block(
+    network: Networks, tiled: TiledSet, first: int, scorer: Scorer, so_far: float, bound: float
+) -> float:
+    """The mean loss with one more block's share or, once that is sure to pass `bound`, an estimate
+    of the whole which is above it."""
+    tiles, (sources, weights, starts, _, outputs) = tiled.tiles, scorer.scratch
+    stop, keeps = min(first + BLOCK, len(tiles)), len(scorer.activations) > 1
+    terms, factors = repeat(0.0, tiles), repeat(1.0, tiles)
+    for tile in range(first, stop):
+        scratch = Scratch(sources, weights, starts, scorer.activations[tile * keeps], outputs)
+        for unit in range(len(network.kinds)):
+            if scorer.is_stale[unit] or not keeps:
+                activate_unit(network, unit, tiles[tile], scratch)
+        terms, factors = add_tile(network, tiled, tile, scratch, terms, factors, False)
+        if bound < np.inf and tile + 1 < len(tiles):
+            least = so_far * tiled.total_weight + total(terms + log_floor(factors))
+            if least > _most_allowed(tiled, tile + 1, bound):
+                return least / (LANES * (tile + 1))
+    return so_far + block_total(terms, factors) / tiled.total_weight
+
+
+@branchy_step
 def score(
-    networks: Networks, which: NDArray[np.intp], tiled: TiledSet, scratch: Scratch, into: Scores
+    networks: Networks, which: NDArray[np.intp], tiled: TiledSet, scorer: Scorer, into: Scores
 ) -> None:
     """Write the mean loss of the networks `which`, with their connections as complexity."""
-    tiles = tiled.tiles
-    for index in which:
-        into.loss[index] = 0
-        if tiled.loss == CALLBACK:
-            write_outputs(member(networks, index), tiles, scratch, tiled.outputs)
-            into.complexity[index] = list_links(member(networks, index), scratch)
-            into.loss[index] = call_back(tiled.callback)
-    for first in range(0, 0 if tiled.loss == CALLBACK else len(tiles), BLOCK):
+    for first in range(0, 1 if tiled.loss == CALLBACK else max(1, len(tiled.tiles)), BLOCK):
         for index in which:
+            so_far, bound = into.loss[index] if first else 0.0, scorer.bounds[index]
+            if first and so_far > bound:
+                continue
             network = member(networks, index)
-            into.complexity[index] = list_links(network, scratch)
-            terms, factors = repeat(0.0, tiles), repeat(1.0, tiles)
-            for tile in range(first, min(first + BLOCK, len(tiles))):
-                terms, factors = add_tile(network, tiled, tile, scratch, terms, factors, False)
-            into.loss[index] += block_total(terms, factors) / tiled.total_weight
-    for index in which:
-        if not abs(into.loss[index]) <= WORST_LOSS:
-            into.loss[index] = WORST_LOSS
+            into.complexity[index] = list_links(network, scorer.scratch)
+            if tiled.loss == CALLBACK:
+                write_outputs(network, tiled.tiles, scorer.scratch, tiled.outputs)
+                loss = call_back(tiled.callback)
+            else:
+                loss = _add_block(network, tiled, first, scorer, so_far, bound)
+            into.loss[index] = loss if abs(loss) <= WORST_LOSS else WORST_LOSS
 
 
 @kernel
 def _score(
-    networks: Networks, which: NDArray[np.intp], tiled: TiledSet, scratch: Scratch, into: Scores
+    networks: Networks, which: NDArray[np.intp], tiled: TiledSet, scorer: Scorer, into: Scores
 ) -> None:
-    score(networks, which, tiled, scratch, into)
+    score(networks, which, tiled, scorer, into)
 
 
-def score_all(networks: Networks, tiled: TiledSet) -> Scores:
-    scores = new_scores(networks.size)
-    _score(networks, np.arange(networks.size), tiled, new_scratch(networks), scores)
+def score_all(networks: Networks, tiled: TiledSet, bound: float = np.inf) -> Scores:
+    """A loss above `bound` may be an estimate."""
+    scores, scorer = new_scores(networks.size), new_scorer(networks)
+    scorer.bounds[:] = bound
+    _score(networks, np.arange(networks.size), tiled, scorer, scores)
     return scores
 
 

@@ -41,6 +41,9 @@ class TrainingSet:
             offsets=self.offsets[which],
         )
 
+    def shuffled(self, random: np.random.Generator) -> Self:
+        return self.take(random.permutation(len(self)))
+
     def tiles(self, dtype: DTypeLike = np.float32) -> Floats:
         """The inputs, (tiles, inputs, LANES)."""
         tiles = tile_rows(self.encoding, self.table, self.rows, dtype)

@@ -12,7 +12,7 @@ from distevo.network.networks import empty_networks
 
 @kernel
 def offer_all(archive, candidates):
-    offer(archive, candidates)
+    offer(archive, candidates, np.full(len(candidates.scores.loss), np.inf))
 
 
 @kernel

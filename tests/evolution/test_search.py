@@ -42,6 +42,15 @@ def test_the_initial_networks_are_the_best_tenth_of_the_candidates():
     assert (search.population.scores.loss == np.sort(candidates)[:100]).all()
 
 
+def test_cutting_scores_short_loses_none_of_the_elite():
+    search, tiled = finished(gen=40, population=500)
+    networks, (loss, _) = search.population
+    exact = score_all(networks, tiled).loss
+    assert (loss != exact).mean() > 0.3
+    np.testing.assert_array_equal(np.sort(loss)[:50], np.sort(exact)[:50])
+    assert np.median(np.abs(np.log(loss / exact))) < 0.2
+
+
 def test_a_generation_costs_nine_tenths_of_the_population_with_whole_network_steps():
     search, _ = finished(gen=30, steps="network")
     assert list(search.history["evaluations"]) == [1000 + 90 * g for g in range(31)]
@@ -51,12 +60,13 @@ def test_a_generation_costs_nine_tenths_of_the_population_with_whole_network_ste
 @pytest.mark.parametrize(
     "settings", [{}, {"unit": "sigmoid", "acceptance": "paper"}, {"refine": 5}]
 )
-def test_the_best_is_never_lost_and_every_score_is_its_networks(settings):
+def test_the_best_is_never_lost_and_the_elite_and_the_archive_have_exact_scores(settings):
     search, tiled = finished(gen=60, **settings)
     best = search.history["best_loss"]
     assert (np.diff(best.astype(np.float32)) <= 0).all()
     assert best[-1] < 0.7 * best[0]
-    for networks, scores in (search.population, search.archive.members):
+    elite = search.population.take(np.argsort(search.population.scores.loss)[:10])
+    for networks, scores in (elite, search.archive.members):
         np.testing.assert_array_equal(score_all(networks, tiled), scores)
     assert search.archive.members.scores.loss[-1] == pytest.approx(best[-1], rel=1e-7)
 

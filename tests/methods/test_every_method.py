@@ -14,7 +14,7 @@ from tests.making import assert_same_records, classification, model_from, perfor
 
 SMALL = {
     "auto": {"effort": 0.1},
-    "ea": {"population": 60, "gen": 60},
+    "ea": {"population": 200, "gen": 60},
     "edd": {"population": 60, "gen": 150, "unit": "sigmoid", "vary": {}},
     "tsea": {"population": 61, "gen": 60},
     "tseafs": {"population": 20, "gen": 10, "refine": 20},

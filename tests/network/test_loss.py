@@ -62,6 +62,23 @@ def test_huge_weights_and_inputs_agree_with_numpy(seed, n_classes):
         np.testing.assert_allclose(found, expected, rtol=tolerance)
 
 
+@given(
+    seeds, st.sampled_from([65, 769, 2000]), st.sampled_from([kinds.CROSS_ENTROPY, kinds.SQUARED])
+)
+def test_a_bound_changes_only_the_losses_above_it_and_they_stay_above(seed, n_rows, kind):
+    random = np.random.default_rng(seed)
+    networks, tiles = random_networks(random, 30, 5, 3, 1), make_inputs(random, 5, n_rows)
+    # With weights there is no race, and so no chance of a mistake.
+    weights, labels = random.integers(1, 9, n_rows) / 4, random.integers(2, size=n_rows)
+    tiled = tiled_set(columns_in_tiles(tiles), labels, kind, weights=weights)
+    exact = score_all(networks.astype(np.float32), tiled).loss
+    bound = np.sort(exact)[5:7].mean()
+    found = score_all(networks.astype(np.float32), tiled, bound).loss
+    assert (found == exact)[exact < bound].all()
+    assert (found > bound)[exact > bound].all()
+    assert (found != exact).any() or n_rows == 65
+
+
 def test_a_product_that_overflows_has_a_finite_loss_that_ranks_last():
     networks = empty_networks(2, 500, 1, 1)
     networks.kinds[:], networks.output[:, 0, 1] = PRODUCT, 25

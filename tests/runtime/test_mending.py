@@ -132,8 +132,8 @@ def test_parts_of_another_job_are_never_mixed_in(rig):
 
 
 def test_a_study_of_format_1_is_extended_and_keeps_its_unchanged_runs(tmp_path, monkeypatch):
-    # Its data have missing cells, on which every method has changed since.
-    monkeypatch.setattr("distevo.methods.base.Method.revision", lambda method, dataset: 1)
+    # The method has changed since, which would discard all of its runs.
+    monkeypatch.setattr("distevo.methods.ea.EA.revision", lambda method, dataset: 1)
     folder = shutil.copytree(FORMAT_1, tmp_path / "old")
     job, output = folder / "job.toml", folder / "results.h5"
     text = job.read_text()
