@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import llvmlite.binding
 import numba
 from numba.core import caching, codegen, compiler, compiler_machinery, lowering, typed_passes
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -61,7 +62,9 @@ class _Cache(caching.FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            loaded = super().load_overload(sig, target_context)
+            # Numba's own method first imports all that compiling needs. Loading needs only this.
+            rtsys.initialize(target_context)
+            loaded = self._load_overload(sig, target_context)
         except Exception:
             with contextlib.suppress(OSError):
                 self.flush()

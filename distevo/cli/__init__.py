@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that help is instant."""
 
+import gc
 import logging
 import os
 import sys
@@ -60,6 +61,8 @@ def main() -> None:
     # This must come before NumPy loads, or every rank starts a BLAS thread for each core.
     if not any(name in os.environ for name in _THREAD_COUNTS):
         os.environ.update(dict.fromkeys(_THREAD_COUNTS, "1"))
+    # Imports make a million lasting objects, which the default would search again and again.
+    gc.set_threshold(200_000)
     log = logging.getLogger("distevo")
     log.setLevel(logging.INFO)
     log.handlers = [_Messages()]

@@ -4,7 +4,6 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
 from distevo.data.table import Values
 from distevo.forecasting.windows import by_cycle, ratio, zero_filled
@@ -63,6 +62,8 @@ def _trend(values: Values, period: int) -> tuple[Values, Values]:
 def _indices(deviations: Values, bases: Values, decay: float, width: int) -> _Indices:
     """Each deviation from the trend is taken for an index times its base. The shrinkage is the
     slope of the deviations on what the other cycles predict for them."""
+    from scipy.ndimage import uniform_filter1d  # It is slow to load.
+
     shape, cycles = deviations.shape, np.arange(len(deviations))
     weights = decay ** np.abs(cycles[:, None] - cycles)
     own, own_bases = (

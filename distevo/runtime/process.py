@@ -1,6 +1,7 @@
 """How the command's process stops and ends, whatever its threads and the other ranks are doing."""
 
 import atexit
+import gc
 import logging
 import os
 import signal
@@ -60,4 +61,5 @@ def exit_now(code: int) -> NoReturn:
 def exit_process(code: int) -> NoReturn:
     for hook in before_exit:
         hook(code)
+    gc.freeze()  # Python would else search every loaded library for garbage on its way out.
     sys.exit(code)

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from distevo.data.table import Rows
 from distevo.errors import InputError
 from distevo.training.dataset import Dataset
+from distevo.training.holdout import count_test_rows, draw_test_rows
 
 
 class Splitting(BaseModel):
@@ -85,41 +86,43 @@ class Split(NamedTuple):
         return dataset.is_ordered or self.splitting.split == "chronological"
 
     def _test_rows(self, dataset: Dataset) -> Rows:
-        # It is slow to load, and the commands that only read results have no need of it.
-        from sklearn import model_selection as sk
-
         labels, groups = dataset.labels, dataset.groups
         rows, size = np.arange(len(labels)), self.splitting.test_size
         if dataset.n_given_test:
             return rows[-dataset.n_given_test :]
-        if self.splitting.split == "kfold" and dataset.is_ordered:
-            blocks = sk.TimeSeriesSplit(self.splitting.folds).split(rows)
-            return next(islice(blocks, self.fold, None))[1]
         if self.splitting.split == "kfold":
-            plain, grouped = (
-                (sk.StratifiedKFold, sk.StratifiedGroupKFold)
-                if dataset.classes
-                else (sk.KFold, sk.GroupKFold)
-            )
-            folding = plain if groups is None else grouped
-            folds = folding(self.splitting.folds, shuffle=True, random_state=self.random_state)
-            # A class may have fewer rows than there are folds.
-            with warnings.catch_warnings(action="ignore"):
-                return next(islice(folds.split(rows, labels, groups), self.fold, None))[1]
+            return self._fold(dataset, rows)
         if size == 0:
             return rows[:0]
         if self._is_chronological(dataset):
-            return sk.train_test_split(rows, test_size=size, shuffle=False)[1]
+            return rows[-count_test_rows(size, len(rows)) :]
         if groups is not None:
-            shuffle = sk.GroupShuffleSplit(1, test_size=size, random_state=self.random_state)
-            return next(shuffle.split(rows, groups=groups))[1]
+            names = np.unique(groups).astype(np.intp)
+            tested = draw_test_rows(names, count_test_rows(size, len(names)), self.random_state)
+            return rows[np.isin(groups, tested)]
         if not dataset.classes:
-            return sk.train_test_split(rows, test_size=size, random_state=self.random_state)[1]
+            return draw_test_rows(rows, count_test_rows(size, len(rows)), self.random_state)
         # A class of one row cannot be on both sides, so it trains.
         rows = rows[np.bincount(labels)[labels] > 1]
-        n_test = size if isinstance(size, int) else math.ceil(size * len(rows))
+        n_test = count_test_rows(size, len(rows))
         has_room = min(n_test, len(rows) - n_test) >= len(np.unique(labels[rows]))
-        strata = labels[rows] if has_room else None
-        return sk.train_test_split(
-            rows, test_size=size, stratify=strata, random_state=self.random_state
-        )[1]
+        return draw_test_rows(rows, n_test, self.random_state, labels[rows] if has_room else None)
+
+    def _fold(self, dataset: Dataset, rows: Rows) -> Rows:
+        from sklearn import model_selection as sk  # It is slow to load.
+
+        if dataset.is_ordered:
+            blocks = sk.TimeSeriesSplit(self.splitting.folds).split(rows)
+            return next(islice(blocks, self.fold, None))[1]
+        plain, grouped = (
+            (sk.StratifiedKFold, sk.StratifiedGroupKFold)
+            if dataset.classes
+            else (sk.KFold, sk.GroupKFold)
+        )
+        folding = plain if dataset.groups is None else grouped
+        folds = folding(self.splitting.folds, shuffle=True, random_state=self.random_state)
+        # A class may have fewer rows than there are folds.
+        with warnings.catch_warnings(action="ignore"):
+            return next(islice(folds.split(rows, dataset.labels, dataset.groups), self.fold, None))[
+                1
+            ]
