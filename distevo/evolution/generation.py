@@ -25,7 +25,7 @@ from distevo.evolution.parametric import (
 )
 from distevo.evolution.ranking import Ranking, rank
 from distevo.evolution.structural import count_connections, mutate_structure, randomise, units_on
-from distevo.network.loss import Scorer, score
+from distevo.network.loss import Scorer, score, score_inline
 from distevo.network.networks import Networks, copy_network, member
 from distevo.network.tiled import TiledSet
 
@@ -107,7 +107,7 @@ def _take_steps(
         for visit in range(turn, turn + 1 if rules.node_by_node else n_nodes):
             node = visit + 1 if visit + 1 < n_nodes else 0  # The outputs' bias comes last.
             perturb_node(child, node, row.alpha1 * heat, row.alpha2 * heat, work.stream)
-        score(trial.networks, work.only, tiled, work.trial_scorer, trial.scores)
+        score_inline(trial.networks, work.only, tiled, work.trial_scorer, trial.scores)
         gain = fitness(trial.scores.loss[0]) - fitness(loss)
         row.trials += 1
         row.successes += gain > 0

@@ -270,8 +270,8 @@ def _add_block(
     return so_far + block_total(terms, factors) / tiled.total_weight
 
 
-@branchy_step
-def score(
+@inline
+def score_inline(
     networks: Networks, which: NDArray[np.intp], tiled: TiledSet, scorer: Scorer, into: Scores
 ) -> None:
     """Write the mean loss of the networks `which`, with their connections as complexity."""
@@ -288,6 +288,10 @@ def score(
             else:
                 loss = _add_block(network, tiled, first, scorer, so_far, bound)
             into.loss[index] = loss if abs(loss) <= WORST_LOSS else WORST_LOSS
+
+
+score = branchy_step(score_inline.py_func)  # type: ignore[attr-defined]
+"""For a batch. For one small network at a time, passing the arguments would be felt."""
 
 
 @kernel
