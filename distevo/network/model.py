@@ -123,8 +123,9 @@ class Model:
             return Prediction(softmax(outputs), met_bound)
         if self.target.ratio:
             met_bound |= self.target.scores(outputs[0]) > self.target.greatest_score
-        offsets = self.target.offsets(table, rows)
-        return Prediction(self.target.to_targets(outputs[0], offsets), met_bound)
+        predictions = self.target.to_targets(outputs[0], self.target.offsets(table, rows))
+        # Zero is a bound of the target's own, which ordinary rows may meet.
+        return Prediction(predictions, met_bound | (predictions >= (self.target.high or np.inf)))
 
     def predict(self, table: Table, rows: Rows | None = None) -> Values:
         """Each class's probability, (rows, classes), or a regression's values, (rows,)."""

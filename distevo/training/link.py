@@ -13,8 +13,8 @@ _NARROW_RATIO = 3
 """Within this ratio of those percentiles, a network fits a positive target under either link."""
 _DECISIVE_RATIO = 1000
 """With this ratio between the 95th and 5th percentiles, only relative errors make sense."""
-_LEAST_GAIN = 0.05
-"""The log-likelihood that the logarithm must gain for each row."""
+_LEAST_GAIN, _LEAST_TOTAL_GAIN = 0.02, 5
+"""The log-likelihood that the logarithm must gain: for each row, and besides that in all."""
 _PILOT_ROWS, _PILOT_TERMS, _MULTIPLIED_TERMS, _ROWS_PER_TERM = 1000, 20, 6, 8
 
 
@@ -44,8 +44,9 @@ def prefers_log_link(table: Table, rows: Rows, targets: Values, weights: Values)
     shifted = (targets[chosen] + small * (not is_positive.all())) / small
     logs = np.log(shifted)
     plain, relative = (_pilot_error(table, rows[chosen], each, weights) for each in (shifted, logs))
+    least_gain = _LEAST_GAIN + _LEAST_TOTAL_GAIN / max(100, weighted.effective_size(weights))
     # The geometric mean is the logarithm's Jacobian, which puts both errors in the same units.
-    return bool(plain > relative * np.exp(weighted.mean(logs, weights) + _LEAST_GAIN))
+    return bool(plain > relative * np.exp(weighted.mean(logs, weights) + least_gain))
 
 
 def _pilot_terms(table: Table, rows: Rows, targets: Values, weights: Values) -> Values:

@@ -72,11 +72,10 @@ class Regression(Loss):
         return self.target.to_targets(outputs[0], rows.offsets)
 
     def as_predicted(self, outputs: Floats, rows: TrainingSet) -> Floats:
-        if self.target.ratio:
-            return outputs
         target = self.target
         low, high = (target.to_outputs(bound, rows.offsets) for bound in (target.low, target.high))
-        return np.clip(outputs, low, high).astype(outputs.dtype)
+        # Under a log link, a bound that is not positive is NaN here, and holds nothing.
+        return np.fmin(np.fmax(outputs, low), high).astype(outputs.dtype)
 
     def tamed(self, outputs: Floats, rows: TrainingSet) -> Floats:
         """No further from the targets' range than that is wide."""

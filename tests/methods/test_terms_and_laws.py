@@ -8,6 +8,7 @@ from sklearn.model_selection import train_test_split
 from distevo import EvoNetClassifier, EvoNetRegressor
 from distevo.data.encoding import POWER, STEP
 from distevo.methods.auto.terms import shortest_decimal
+from tests.export.reading import by_hand
 
 
 def columns(n_rows=500, low=0.5, high=3.0, seed=7):
@@ -142,3 +143,14 @@ def test_noisy_counts_get_a_small_model_that_does_not_explode(shared):
         model = EvoNetRegressor(random_state=seed).fit(train.iloc[:, :-1], train["target"])
         assert model.n_connections_ < 40
         assert model.predict(test.iloc[:, :-1]).max() < train["target"].max()
+
+
+def test_a_row_that_is_extreme_in_many_columns_meets_a_printed_ceiling():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(1500, 7)), columns=list("abcdefg"))
+    y = np.exp(X.sum(axis=1) / 4 + (X.a > 0) * X.b / 2) * random.gamma(50, 0.02, 1500)
+    model, extreme = EvoNetRegressor(effort=0.3, random_state=0).fit(X, y), X.max().to_frame().T
+    with pytest.warns(UserWarning, match="1 of 1 rows"):
+        (prediction,) = model.predict(extreme)
+    assert y.max() < prediction < 1.15 * y.max()
+    assert by_hand(model.formula(), extreme.iloc[0].to_dict())["y"] == prediction

@@ -12,8 +12,8 @@ from distevo.training.regression import Regression, without_outliers
 
 _SHARE = 0.0013
 """A connection must save this share of the teacher's cross-validated loss."""
-_FOR_CANCELLING = 0.12
-"""Terms that cancel must save this share of it."""
+_FOR_CANCELLING = 0.15
+"""Terms that cancel threefold must save this share of it."""
 _LEAST_CROSS_ENTROPY, _LEAST_SQUARED_ERROR = 0.1, 1e-4
 """A smaller loss does not lower the penalty."""
 _WORTHWHILE, _SIGNIFICANT, _JOINTLY_SIGNIFICANT = 3.0, 14.0, 15.0

@@ -9,9 +9,9 @@ from distevo.data.encoding import Encoding
 from distevo.network.networks import Floats, Networks
 from distevo.network.units import activation
 
-MOST_CANCELLING = 2.4
+MOST_CANCELLING = 2.2
 """The terms' variances may add up to this many times that of their sum."""
-_HARMLESS = 1.5
+_HARMLESS, _FOR_UNITS = 1.5, 3
 _PER_PLACE, _PER_INTERACTION, _PER_CANCELLING = 0.3, 0.5, 0.1
 """In connections. The last is for each connection, and for each unit of cancelling."""
 
@@ -26,12 +26,18 @@ class Readability:
         columns = np.unique(encoding.column)
         self._reads = np.array([np.isin(columns, each) for each in numbers])
         """(terms, columns)"""
-        self._covariances = np.atleast_2d(np.cov(inputs, bias=True, dtype=np.float32))
-        self._within_terms = self._covariances * (self._term[:, None] == self._term)
+        covariances = np.atleast_2d(np.cov(inputs, bias=True, dtype=np.float32))
+        is_direct, is_same = (
+            self._reads.sum(axis=1)[self._term] == 1,
+            self._term[:, None] == self._term,
+        )
+        self._within_terms = covariances * is_same
+        self._within_lumped = covariances * (is_same | np.outer(is_direct, is_direct))
 
-    def cancelling(self, network: Networks) -> float:
+    def cancelling(self, network: Networks, is_lumped: bool = False) -> float:
         """The sum of the terms' variances over the variance of their sum, which is 1 for terms that
-        are independent. With classes, the most of any class's score."""
+        are independent. With classes, the most of any class's score. If `is_lumped`, all the direct
+        effects are one term."""
         hidden, output, kinds = network.hidden[0], network.output[0], network.kinds[0]
         if len(output) > 1:
             output = np.vstack([output, 0 * output[:1]]) - output.sum(axis=0) / (1 + len(output))
@@ -40,11 +46,21 @@ class Readability:
         units = hidden[on][:, 1 + read] @ inputs + hidden[on, :1]
         for unit, weighted in zip(on, units, strict=True):
             weighted[:] = activation(kinds[unit], weighted)
+        within = self._within_lumped if is_lumped else self._within_terms
         with np.errstate(all="ignore"):
-            parts = ((skips @ self._within_terms[read][:, read]) * skips).sum(axis=1)
+            parts = ((skips @ within[read][:, read]) * skips).sum(axis=1)
             parts += np.square(output[:, 1 + on]) @ units.var(axis=1)
             whole = (skips @ inputs + output[:, 1 + on] @ units).var(axis=1)
             return float(np.nan_to_num(parts / (whole + 1e-12), nan=np.inf).max())
+
+    def severity(self, network: Networks) -> float:
+        """0 up to `MOST_CANCELLING`, 1 at 3, and 1 more for each doubling, up to a limit. Columns
+        may truly cancel each other, but units and products have other ways to say the same."""
+        if (cancelling := self.cancelling(network)) <= MOST_CANCELLING:
+            return 0.0
+        both = np.clip([cancelling, self.cancelling(network, is_lumped=True)], 1, cancelling)
+        whole, lumped = np.interp(np.log2(both), np.log2([MOST_CANCELLING, 3, 48]), [0, 1, 5])
+        return float(whole + _FOR_UNITS * lumped)
 
     def surcharge(self, network: Networks, per_connection: float, for_cancelling: float) -> float:
         """What is added to the network's loss."""
@@ -59,5 +75,5 @@ class Readability:
             + _PER_INTERACTION * (terms.sum(axis=1) > 1).sum()
             + _PER_CANCELLING * network.n_links[0] * max(excess, 0)
         )
-        share = np.clip(2 * (cancelling - MOST_CANCELLING), 0, 1)
-        return float(per_connection * connections + for_cancelling * share)
+        severity = self.severity(network) if cancelling > MOST_CANCELLING else 0
+        return float(per_connection * connections + for_cancelling * severity)

@@ -71,7 +71,8 @@ def _with_less_cancelling(
             return network
         space.constraints.refine(shrunk, tiled, Penalty(ridge=ridge), _STEPS)
     before, after = (score_all(each, tiled).loss[0] for each in (network, shrunk))
-    return shrunk if after - before <= penalties.for_cancelling else network
+    worth = penalties.for_cancelling * max(1, space.readability.severity(network))
+    return shrunk if after - before <= worth else network
 
 
 def _unless_worse_than_a_constant(network: Networks, tiled: TiledSet) -> Networks:

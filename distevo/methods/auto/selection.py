@@ -1,10 +1,11 @@
 """The last stage of `auto`: one student chosen by its penalised loss, refitted and tested."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from distevo.data.target import NO_ANCHOR
 from distevo.evolution.archive import Scored
 from distevo.methods.auto.distillation import distillation_set
 from distevo.methods.auto.laws import find_law
@@ -14,17 +15,23 @@ from distevo.methods.auto.refit import refit
 from distevo.methods.auto.settings import AutoSettings
 from distevo.methods.auto.space import SearchSpace, forget_space, search_space
 from distevo.methods.auto.teacher import CrossValidated, assign_folds, whole_ensemble
+from distevo.methods.auto.terms import shortest_decimal
 from distevo.methods.base import Run
 from distevo.methods.conclusion import assess_pick, describe_front, make_explainable, model_in
 from distevo.methods.review import reliance
 from distevo.methods.tasks import NoState, ShouldPause, TypedTask
 from distevo.network.model import count_parameters
 from distevo.network.networks import Networks
+from distevo.network.units import PRODUCT
+from distevo.records.networks import count_columns_read
 from distevo.records.tables import Record
 from distevo.training.dataset import Dataset, Trial
+from distevo.training.regression import Regression
 
 _HEADROOM = 0.25
 """A product unit may rise this many of its training ranges above its greatest training value."""
+_MANY_COLUMNS, _CEILING = 6, np.array([0.05, 0.15])
+"""The ceiling is a round number, between these shares of the targets' range above them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,10 +98,28 @@ class SelectStudent(TypedTask[NoState, Record]):
         if law := find_law(space, chosen, self.teacher.outputs, self.settings, self.run.split):
             space, networks = law.among(space, networks)
             chosen = networks.take([-1])
+        else:
+            space = _with_ceiling(space, chosen)
         record = _describe(space, networks)
         # If a smaller network fits the targets as well as the pick, that one is left in its place.
         size = count_parameters(chosen, space.part.encoding)[0]
         return space, record, int(record.archive.complexity.searchsorted(size, "right")) - 1
+
+
+def _with_ceiling(space: SearchSpace, student: Networks) -> SearchSpace:
+    """Where many columns multiply, a row that is extreme in several could explode, though each is
+    within its own bound. Such a model is an approximation, with no ground to go far beyond the
+    targets that it has seen."""
+    loss, encoding, targets = space.part.loss, space.part.encoding, space.everything.targets
+    if not isinstance(loss, Regression) or loss.target.anchor != NO_ANCHOR or targets.max() <= 0:
+        return space
+    is_curved = student.kinds.any() or (student.reads[0] & encoding.times).any()
+    multiplies = (loss.target.ratio and is_curved) or (student.kinds == PRODUCT).any()
+    if not multiplies or count_columns_read(student, encoding)[0] < _MANY_COLUMNS:
+        return space
+    ceiling = shortest_decimal(*(targets.max() + np.ptp(targets) * _CEILING).tolist())
+    loss = replace(loss, target=loss.target._replace(high=ceiling))
+    return replace(space, part=space.part._replace(loss=loss))
 
 
 def _describe(space: SearchSpace, networks: Networks) -> Record:
