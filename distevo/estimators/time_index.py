@@ -25,6 +25,14 @@ def times_in(
         times = times.to_timestamp()
     elif times.inferred_type in ("date", "datetime"):
         times = pd.DatetimeIndex(times)
+    elif index.nlevels > 1 and times.inferred_type in ("string", "categorical"):
+        try:
+            times = pd.to_datetime(times.astype(str), format="ISO8601")
+        except ValueError as error:
+            raise InputError(
+                f"the last level of the index must be the time, and has {times[0]!r}. Give dates "
+                "or numbers there, or name the other levels with `by`."
+            ) from error
     if not isinstance(times, pd.DatetimeIndex):
         return Timestamps(times.to_numpy(np.float64)) if times.dtype.kind in "fiu" else None
     local = times.tz_localize(None).to_numpy()

@@ -1,5 +1,6 @@
 """Forecasts from a stored run, of whichever kind its model is."""
 
+import logging
 import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -24,6 +25,8 @@ from distevo.forecasting.series import TARGET, Series
 from distevo.network.model import Model
 from distevo.reading import ReadOptions
 from distevo.records.tables import Record
+
+log = logging.getLogger(__name__)
 
 TABLES = ("intervals", "corridor", "series", "past", "formulas")
 """What `Forecasting` needs of a run's record."""
@@ -121,6 +124,11 @@ class Forecasting:
         content = export(model, format, target=CORRECTION, missing=missing, **options)
         if format == "text" and not model.n_connections:
             content = f"{CORRECTION} = 0, as no network did better in a backtest\n"
+        if format not in ("text", "latex"):
+            log.warning(
+                "This computes only the correction to a smoothed forecast, from the columns of "
+                "`distevo forecast --inputs`. For a formula of plain lags, train with `lags`."
+            )
         # A program's comments get none of the user's text.
         head, *notes = explanation(
             printable(target) if format == "text" else "forecast", model.columns, shape
