@@ -36,7 +36,7 @@ from distevo.training.dataset import Dataset, Trial
 from distevo.training.metrics import with_test_results
 from distevo.training.splits import Split
 
-_FEWEST_SHARED_VALUES, _FEWEST_SHARED_ROWS = 400, 300
+_FEWEST_SHARED_VALUES, _FEWEST_SHARED_ROWS = 1000, 300
 """With fewer values in all, or rows made of them, no correction is looked for."""
 _FEWEST_ALONE, _FEWEST_AMONG_MANY, _LONG = 30, 60, 400
 """Counts of a series' values."""

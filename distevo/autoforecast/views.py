@@ -45,6 +45,10 @@ class _Unassessed:
 class _Corrections(_Unassessed, Dataset):
     is_ordered = True
 
+    @property
+    def input_columns(self) -> Rows:
+        return np.flatnonzero([name not in self.ignored for name in self.features.names])
+
 
 class _Lags(_Unassessed, SeriesDataset):
     def anchoring(self, rows: Rows, link: Link) -> Anchoring:
@@ -75,7 +79,12 @@ class SharedRows:
         training = training_part(dataset, self.split)
         learnt = training if self.trust else training.split(HELD_OUT)[0]
         inputs, corrections = examples(learnt, self.n_rows)
-        return _Corrections(inputs, CORRECTION, (), (self.trust or 1) * corrections)
+        # A stale input would serve as a clock, and its effect is among the inputs already.
+        series = dataset.panel.series
+        stale = {
+            n: "stale" for n, lag in zip(series.column_names, series.lags, strict=True) if lag.steps
+        }
+        return _Corrections(inputs, CORRECTION, (), (self.trust or 1) * corrections, ignored=stale)
 
 
 @dataclass(frozen=True)

@@ -34,9 +34,8 @@ _MOST_CELLS, _FEWEST_ORIGINS, _MOST_ORIGINS = 1_000_000, 300, 4000
 _PRIOR_ERRORS, _HEAVY_TAILS = 20, 1.07
 """An interval starts from the normal one, widened by this, and worth so many errors."""
 _SIGNIFICANT = 2
-"""The value of t that half a correction must reach."""
-_FULL_TRUST = 0.985
-"""A whole correction must leave less than this share of the error that half of it leaves."""
+_GAIN_OF_FULL_TRUST = 0.015
+"""A whole correction must save this share of the error that half of it leaves."""
 _LINEAR_LAGS = 12
 
 
@@ -106,9 +105,10 @@ def examples(training: Stretch, n_rows: int) -> tuple[Table, Values]:
     inputs, pieces = Table((), (), np.zeros((0, 0))), []
     for outlook, actual in training.trials(origins):
         right, inputs = _in_spreads(outlook, actual, outlook.smoothed).ravel(), outlook.inputs
-        rows = random.permutation(np.flatnonzero(~np.isnan(right)))[
-            : round(share * actual.shape[1])
-        ]
+        rows = np.flatnonzero(~np.isnan(right))
+        # Early steps are drawn more often, as a formula would otherwise give them up for the many.
+        turns = random.exponential(size=len(rows)) * np.sqrt(1 + rows // actual.shape[1])
+        rows = rows[np.argsort(turns)[: round(share * actual.shape[1])]]
         rows = rows[np.lexsort((rows, rows % actual.shape[1]))]
         pieces.append(np.vstack([inputs.values[:, rows], right[rows]]))
     values = np.ascontiguousarray(np.hstack(pieces)) if pieces else np.zeros((1, 0))
@@ -130,6 +130,13 @@ def evidence(errors: Values, rival: Values, origins: Origins, power: int) -> tup
     return float(gains.mean()), float(gains.mean() / max(error, 1e-12))
 
 
+def _improves(errors: Values, rival: Values, origins: Origins, power: int, least: float) -> bool:
+    """Whether the gain over the horizon is clear, and not paid for at the first step."""
+    gain, t = evidence(errors, rival, origins, power)
+    first = evidence(errors[:1], rival[:1], origins, power)
+    return gain > least and t > _SIGNIFICANT and (first[0] > -gain or first[1] > -_SIGNIFICANT)
+
+
 class Verdict(NamedTuple):
     trust: float
     """The share of the correction to make."""
@@ -149,8 +156,8 @@ def judge(held_out: Stretch, model: Model | None, power: int, is_demanded: bool)
     errors, best = np.clip(errors, -FARTHEST, FARTHEST), 0
     if model is not None and is_demanded:
         best = 2
-    elif model is not None and evidence(errors[1], errors[0], origins, power)[1] > _SIGNIFICANT:
-        best = 1 + (evidence(errors[2], errors[1], origins, power)[0] > power * (1 - _FULL_TRUST))
+    elif model is not None and _improves(errors[1], errors[0], origins, power, 0):
+        best = 1 + _improves(errors[2], errors[1], origins, power, power * _GAIN_OF_FULL_TRUST)
     sizes = np.abs(errors[best])
     loss = float(zero_filled(mean_of(sizes.reshape(-1, 1) ** power))[0])
     return Verdict(trusts[best], _intervals(sizes, origins), loss)

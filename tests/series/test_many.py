@@ -15,6 +15,7 @@ from distevo.cli import app
 from distevo.reading import ReadOptions, read_dataset
 from tests.launching import distevo as launch
 from tests.making import assert_same_records, perform
+from tests.series.rig import reverting
 
 MONTHS = pd.date_range("2019-01-01", periods=66, freq="MS")
 COLUMNS = ["forecast", "lower", "upper"]
@@ -148,12 +149,15 @@ def test_show_and_the_report_name_the_worst_series(study):
 
 
 @pytest.mark.slow
-def test_test_values_of_any_series_change_no_formula_or_interval(study, tmp_path):
-    frame = before(stores())
-    frame = frame.assign(sales=frame["sales"].mask(frame["month"] >= MONTHS[45], 7.0))
-    first, second = (each.forecasting().record for each in (study, run(tmp_path, frame)))
+def test_test_values_of_any_series_change_no_formula_or_interval(tmp_path):
+    frame = before(stores(60))
+    frame["sales"] *= 1 + 0.1 * reverting(len(frame)).clip(-5, 5)
+    changed = frame.assign(sales=frame["sales"].mask(frame["month"] >= MONTHS[45], 7.0))
+    studies = run(tmp_path / "first", frame), run(tmp_path / "second", changed)
+    first, second = (each.forecasting().record for each in studies)
+    assert studies[0].runs["connections"][0] > 0
+    assert studies[0].export("c") == studies[1].export("c")
     assert np.array_equal(first.intervals.width, second.intervals.width)
-    assert study.export() == distevo.load(tmp_path / "out.h5").export()
     assert not np.array_equal(first.series.mase, second.series.mase)
 
 
