@@ -47,7 +47,9 @@ def for_dataset(method: Method, dataset: Dataset, options: SeriesOptions) -> Met
     """The method as it runs on this data set."""
     if isinstance(method, Auto) and isinstance(dataset, Forecastable):
         asks_for_lags = options.lags or options.trend != "auto" or method.link != "auto"
-        is_plain = not (asks_for_lags or method.loss or method.ensemble)
+        is_plain = not (
+            asks_for_lags or method.loss or method.ensemble or method.monotone_constraints
+        )
         kind = AutoForecast if is_plain or isinstance(dataset, PanelDataset) else AutoOfLags
         return kind.model_construct(**dict(method))
     if isinstance(dataset, PanelDataset):
@@ -144,6 +146,8 @@ class AutoForecast(Auto):
     def check(self, dataset: Dataset, split: Split) -> None:
         assert isinstance(dataset, Forecastable)
         rows_of(dataset, split)
+        if self.monotone_constraints:
+            raise InputError("many series cannot keep to `monotone_constraints`. Leave it out.")
         if self.loss not in _SIGNED_LOSSES or self.link == "log":
             raise InputError(
                 "many series share a correction that has either sign, so they take no log `link`, "

@@ -1,6 +1,5 @@
 """The end of a run: its front scored again in float64, one member picked, and that one tested."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -129,14 +128,11 @@ def model_in(part: Partition, record: Record, member: int) -> Model:
     return model_of(record, member, table.names, table.levels, part.dataset.classes)
 
 
-def assess_pick(
-    part: Partition, record: Record, pick: int, held_out: Iterable[Trial] | None = None
-) -> Record:
-    """`held_out` is for `Dataset.assess`. By default it is the pick, on the validation rows."""
+def assess_pick(part: Partition, record: Record, pick: int) -> Record:
     dataset, model, test = part.dataset, model_in(part, record, pick), part.test.rows
     predictions = model.predict(dataset.features, test)
     record = with_test_results(record.picking(pick), dataset, test, predictions, part.loss.classes)
-    held_out = [Trial(model, part.validation.rows)] if held_out is None else held_out
+    held_out = [Trial(model, part.validation.rows)]
     return dataset.assess(record, Trial(model, part.train.rows), held_out)
 
 

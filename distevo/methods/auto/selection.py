@@ -1,6 +1,5 @@
 """The last stage of `auto`: one student chosen by its penalised loss, refitted and tested."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,7 +24,7 @@ from distevo.network.networks import Networks
 from distevo.network.units import PRODUCT
 from distevo.records.networks import count_columns_read
 from distevo.records.tables import Record
-from distevo.training.dataset import Dataset, Trial
+from distevo.training.dataset import Dataset
 from distevo.training.regression import Regression
 
 _HEADROOM = 0.25
@@ -54,7 +53,7 @@ class SelectStudent(TypedTask[NoState, Record]):
         else:
             final, record, pick = self._choose(space, self.students)
         forget_space(dataset, self.run.split, self.settings)
-        record = assess_pick(final.part, record, pick, self._held_out(space))
+        record = assess_pick(final.part, record, pick)
         return self._explainable(final, space, record)
 
     def _explainable(self, final: SearchSpace, space: SearchSpace, record: Record) -> Record:
@@ -69,12 +68,6 @@ class SelectStudent(TypedTask[NoState, Record]):
         folds = [sample.take(held) for held in assign_folds(space, self.run, self.n_folds, 0)]
         found = reliance(space.part, self.teacher.networks, folds, np.unique(read).tolist())
         return record._replace(reliance=found)
-
-    def _held_out(self, space: SearchSpace) -> Iterator[Trial]:
-        """The pick has seen every row, but each fold's teacher has not."""
-        for fold, held in enumerate(assign_folds(space, self.run, self.n_folds, 0)):
-            record = _describe(space, self.teacher.networks.take([fold]))
-            yield Trial(model_in(space.part, record, 0), space.sample.rows[held])
 
     def _choose(self, space: SearchSpace, students: Scored) -> tuple[SearchSpace, Record, int]:
         most, penalties = (
