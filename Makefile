@@ -42,6 +42,7 @@ bench: $(INSTALLED)
 	"$(BIN)/python" -m benchmarks.growth
 	"$(BIN)/python" -m benchmarks.reading
 	"$(BIN)/python" -m benchmarks.prediction
+	"$(BIN)/python" -m benchmarks.series scale 100000
 	"$(BIN)/python" -m benchmarks.explanations "$(DATA)/tables"
 
 lint: $(INSTALLED)

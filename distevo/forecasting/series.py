@@ -3,12 +3,13 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from distevo.data.series import Lag
 from distevo.data.table import Table, Values
 from distevo.forecasting.calendar import Calendar
 
@@ -59,12 +60,6 @@ class SeriesOptions(BaseModel):
     trend: Trend = "auto"
     noise: float = Field(0.0, ge=0, allow_inf_nan=False)
     """The SD of Gaussian noise to add to every value of the target."""
-
-
-class Lag(NamedTuple):
-    variable: int
-    steps: int
-    """0 is for a variable that is known in advance."""
 
 
 @dataclass(frozen=True, eq=False)
