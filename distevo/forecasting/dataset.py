@@ -27,7 +27,7 @@ def _described(series: Series) -> dict[str, Any]:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SeriesDataset(Dataset):
-    is_ordered = True
+    is_ordered = has_lags = True
     calibration_share = 0.25
 
     series: Series

@@ -34,6 +34,8 @@ class Dataset:
 
     is_ordered: ClassVar[bool] = False
     """Whether the rows follow each other in time, so that neighbours are much alike."""
+    has_lags: ClassVar[bool] = False
+    """Whether its columns are mostly the same quantity at earlier times."""
     calibration_share: ClassVar[float] = 0.0
     """The share of the training rows that `assess` needs a method to hold out."""
 

@@ -149,9 +149,9 @@ class _Students:
     def _scored(self, network: Networks) -> Scored:
         """The loss includes the penalty for what is hard to read."""
         scores = score_all(network, self._tiled)
-        scores.loss[:] += self._space.readability.surcharge(
-            network, self._penalty, self._for_cancelling
-        )
+        if self._space.is_for_reading:
+            readability = self._space.readability
+            scores.loss[:] += readability.surcharge(network, self._penalty, self._for_cancelling)
         scores.complexity[:] += (network.reads @ self._knots).sum(axis=1)
         return Scored(network.take([0]), scores)
 

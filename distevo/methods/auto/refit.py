@@ -53,7 +53,8 @@ def refit(
         network = _unless_worse_than_a_constant(network, loss.smooth.tiled(rows))
     if isinstance(loss, SquaredError) and not space.part.dataset.is_ordered:
         network = _refit_to_relative_noise(network, space, loss)
-    network = _with_less_cancelling(network, space, tiled, penalties)
+    if space.is_for_reading:
+        network = _with_less_cancelling(network, space, tiled, penalties)
     tie_like_levels(network, space, penalties.usual)
     if not settings.has_gradient:
         network = _evolve_weights(network, space, settings.scaled(_GENERATIONS), random)

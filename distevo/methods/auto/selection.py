@@ -81,13 +81,13 @@ class SelectStudent(TypedTask[NoState, Record]):
         )
         soft = distillation_set(space, self.run, self.teacher)
         chosen = refit(networks.take([pick]), space, soft, self.settings, penalties, random)
-        for members, picked in zip(networks, chosen, strict=True):
-            members[pick] = picked[0]
-        # No member that cancels may take the pick's place, should it fit the targets as well.
-        cancelling = [
-            space.readability.cancelling(networks.take([n])) for n in range(networks.size)
-        ]
-        networks = networks.take(np.array(cancelling) <= max(MOST_CANCELLING, cancelling[pick]))
+        for layer, picked in zip(networks, chosen, strict=True):
+            layer[pick] = picked[0]
+        if space.is_for_reading:
+            # No member that cancels may take the pick's place, should it fit the targets as well.
+            members = (networks.take([n]) for n in range(networks.size))
+            cancelling = np.array([*map(space.readability.cancelling, members)])
+            networks = networks.take(cancelling <= max(MOST_CANCELLING, cancelling[pick]))
         if law := find_law(space, chosen, self.teacher.outputs, self.settings, self.run.split):
             space, networks = law.among(space, networks)
             chosen = networks.take([-1])

@@ -39,8 +39,8 @@ _NUMERIC_BONUS = 0.1
 _MOST_ROWS_FOR_TERMS, _MOST_ROWS_TO_READ = 6000, 2000
 _MOST_SPACES = 4
 _CELLS_AT_ONCE = 2**22
-_FLAT = 1e-3
-"""A logarithm that varies less is as good as a straight line."""
+_FLAT = 0.02
+"""A logarithm that varies less is as good as a straight line, and would read as year^24."""
 _SKEWED = 1.0
 """A column that is not positive gets a shifted logarithm only if it is more skewed than this."""
 
@@ -105,6 +105,11 @@ class SearchSpace:
     def inputs(self) -> Floats:
         """The sample's inputs, (rows, inputs)."""
         return self.tiles.transpose(0, 2, 1).reshape(-1, self.part.n_inputs)[: len(self.sample)]
+
+    @property
+    def is_for_reading(self) -> bool:
+        """Whether readability is paid for. The lags of a series cancel each other by nature."""
+        return not self.part.dataset.has_lags
 
     @cached_property
     def readability(self) -> Readability:
@@ -224,7 +229,8 @@ def _build(dataset: Dataset, split: Split, settings: AutoSettings) -> SearchSpac
     importances = np.bincount(sources, search.importances) + relevance[kept]
     # A number may matter in ways that no straight line shows.
     order = np.argsort(-importances - _NUMERIC_BONUS * (plain.level == NUMERIC), kind="stable")
-    has_terms = part.n_outputs <= MOST_OUTPUTS
+    # Among lags, which are all much alike, terms only fit noise that the units would pass over.
+    has_terms = part.n_outputs <= MOST_OUTPUTS and not dataset.has_lags
     found = search.find(plain, order.tolist(), settings.interactions) if has_terms else []
     found = with_monotone_twins(found, directions[plain.column] != 0)
     terms = encoding_of(found, plain, sample) if found else plain.take([])
