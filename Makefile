@@ -6,10 +6,11 @@ INSTALLED := $(VENV)/.installed
 .PHONY: demo test test-slow test-cluster test-hosts test-docker test-apptainer lint bench
 
 demo: $(INSTALLED)
-	rm -rf results/demo.h5 results/demo.h5.parts
+	rm -rf results/demo.h5 results/demo.h5.parts results/wine.h5 results/wine.h5.parts
 	"$(BIN)/mpiexec" -n 2 "$(BIN)/distevo" run jobs/demo.toml -o results/demo.h5
 	"$(BIN)/distevo" show results/demo.h5
 	"$(BIN)/distevo" report results/demo.h5 -o results/demo.html
+	"$(BIN)/distevo" fit sklearn:wine -o results/wine.h5
 
 test: $(INSTALLED)
 	"$(BIN)/pytest" -m "not slow"

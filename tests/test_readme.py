@@ -1,5 +1,6 @@
-"""The README's examples, run as they are written."""
+"""The examples of the README and of the docstrings, run as they are written."""
 
+import doctest
 import os
 import re
 import subprocess
@@ -36,6 +37,16 @@ def test_the_python_example(capsys):
     exec(example, names)
     assert names["model"].score(names["X"], names["y"]) > 0.95
     assert "proline" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "name", ["EvoNetClassifier", "EvoNetRegressor", "EvoNetForecaster", "Study"]
+)
+def test_the_example_that_help_shows(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    example, *_ = doctest.DocTestFinder(recurse=False).find(getattr(distevo, name))
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert failed == 0 < attempted
 
 
 @pytest.mark.parametrize(

@@ -60,6 +60,14 @@ class EvoNetForecaster(EvoNet):
         How many steps ahead the backtest goes. At 12, the default, it goes two seasons.
     by : str, list of str or None
         The levels of the index that name each series. By default, all but the last.
+
+    Examples
+    --------
+    >>> months = pd.date_range("2020-01-01", periods=48, freq="MS")
+    >>> sales = pd.Series(100.0 + 20 * (months.month == 12), months)
+    >>> forecast = EvoNetForecaster(random_state=0).fit(sales).predict(12)
+    >>> forecast.round().tolist()[-2:]
+    [100.0, 120.0]
     """
 
     lags: int | Sequence[int] | None = None

@@ -272,6 +272,17 @@ class EvoNetClassifier(ClassifierMixin, _Tabular):
     method : str
         A method's name, as in a job file. Its settings, such as `neu`, `gen` and `population`, are
         parameters by the same names. None leaves one at the method's default.
+    effort : float or None
+        For the default method, "auto", as are the next four. It scales the work, from 0.01 to 100.
+    max_connections : int or None
+        The most parameters that the formula may have.
+    monotone_constraints : dict or None
+        `{column: 1}` makes the prediction, or the probability of the last of two classes, rise with
+        a column. -1 makes it fall.
+    interactions : bool or None
+        False gives an additive model.
+    ensemble : bool
+        Return the teacher itself, which is more accurate and far too large to read.
     class_weight : dict, "balanced" or None
         Multiplies `sample_weight`.
     n_jobs : int or None
@@ -284,12 +295,22 @@ class EvoNetClassifier(ClassifierMixin, _Tabular):
     front_ : DataFrame
         The networks that no other beats in both loss and size. `select` makes one the model.
     member_, n_connections_, loss_, train_loss_
-        The model's row in `front_`, its non-zero weights and biases, and the name and the value of
+        The model's row in `front_`, its number of parameters, and the name and the value of
         its training loss.
     seed_ : int
         The `random_state` that repeats the fit.
     model_ : distevo.network.model.Model
-    classes_, n_features_in_, feature_names_in_
+    classes_, n_features_in_, feature_names_in_, feature_importances_
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> model = EvoNetClassifier(max_connections=10, random_state=0).fit(X, y)
+    >>> model.predict_proba(X).shape
+    (178, 3)
+    >>> "proline" in model.formula()
+    True
     """
 
     class_weight: Any = None
@@ -368,6 +389,13 @@ class EvoNetRegressor(RegressorMixin, _Tabular):
     Attributes
     ----------
     link_ : {"identity", "log"}
+
+    Examples
+    --------
+    >>> X = pd.DataFrame(np.random.default_rng(0).uniform(1, 5, (200, 2)), columns=["m", "v"])
+    >>> energy = (X.m * X.v**2 / 2).rename("energy")
+    >>> EvoNetRegressor(random_state=0).fit(X, energy).formula().splitlines()[0]
+    'energy = 0.500 * m * v^2'
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> Self:

@@ -62,7 +62,28 @@ def _predicted(model: Model, rows: Table, source: str | PathLike[str]) -> Values
 
 
 class Study:
-    """The runs that were committed when it was loaded. A run is named by its row in `runs`."""
+    """A results file: the runs that were committed when it was loaded.
+
+    A method's `run` is a row of `runs`, by default the one that `pick` gives. Its `member` is a row
+    of that run's `front`, by default the one whose results `runs` has.
+
+    Parameters
+    ----------
+    path : str or path
+        The output of `distevo run` or `distevo fit`, finished or not, or of an estimator's `save`.
+
+    Examples
+    --------
+    >>> import distevo
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> distevo.EvoNetClassifier(random_state=0).fit(X, y).save("iris.h5")
+    >>> study = distevo.load("iris.h5")
+    >>> study.runs["method"].tolist()
+    ['auto']
+    >>> "#include <math.h>" in study.export("c")
+    True
+    """
 
     def __init__(self, path: str | PathLike[str]) -> None:
         self.path = Path(path)
@@ -224,9 +245,11 @@ class Study:
         return front_table(self._record(self._pick_network(run), ["archive"]).archive)
 
     def history(self, run: int | None = None) -> pd.DataFrame:
+        """A run's best loss and size as its search went on."""
         return self._table(run, "history")
 
     def timings(self, run: int | None = None) -> pd.DataFrame:
+        """Where and when each slice of a run's tasks was computed."""
         return self._table(run, "timings")
 
     def selected(self, run: int | None = None) -> list[str]:
