@@ -39,6 +39,7 @@ bench: $(INSTALLED)
 	"$(BIN)/python" -m benchmarks.keel "$(DATA)/classification" $(if $(KEEL),--keel "$(KEEL)")
 	"$(BIN)/python" -m benchmarks.peak "$(DATA)/classification"
 	"$(BIN)/python" -m benchmarks.nsga2 "$(DATA)/series"
+	"$(BIN)/python" -m benchmarks.startup "$(DATA)/classification"
 	"$(BIN)/python" -m benchmarks.scaling --repeats 50 --rounds 1
 	"$(BIN)/python" -m benchmarks.growth
 	"$(BIN)/python" -m benchmarks.reading

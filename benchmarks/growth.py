@@ -1,6 +1,6 @@
 """How time and memory grow with the job, each case a fresh `distevo run` on generated data.
 
-python -m benchmarks.growth [tenfold] [large] [shapes] [cores] [first]
+python -m benchmarks.growth [tenfold] [large] [shapes] [cores]
 """
 
 import os
@@ -37,11 +37,11 @@ def write_data(folder, rows, columns):
     return path
 
 
-def launch(*arguments, **variables):
+def launch(*arguments):
     """Elapsed seconds, CPU seconds and peak megabytes."""
     command, start = [sys.executable, "-m", "distevo", *map(str, arguments)], time.monotonic()
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    child = subprocess.Popen(command, env=os.environ | variables, **quiet)
+    child = subprocess.Popen(command, **quiet)
     _, status, usage = os.wait4(child.pid, 0)
     assert status == 0, command
     return time.monotonic() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
@@ -114,17 +114,8 @@ def cores(folder):
     )
 
 
-def first(folder):
-    data, cache = make_data(folder, 768, 8), tempfile.mkdtemp(dir=folder)
-    for name in ("first", "second"):
-        elapsed, cpu, _ = launch(
-            "fit", data, "-o", Path(folder, f"{name}.h5"), NUMBA_CACHE_DIR=cache
-        )
-        print(f"{name} fit on 768 x 8: {elapsed:.1f} s, {cpu:.1f} CPU s")
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (tenfold, large, shapes, cores, first)}
+    parts = {part.__name__: part for part in (tenfold, large, shapes, cores)}
     with tempfile.TemporaryDirectory() as scratch:
         for wanted in sys.argv[1:] or parts:
             parts[wanted](scratch)
