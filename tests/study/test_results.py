@@ -164,7 +164,7 @@ def test_the_papers_jobs_are_sound(shared, name):
 
     data = shared / "data" / ("series" if name == "laser" else "classification")
     job = read_job(Path(__file__).parents[2] / "jobs" / f"{name}.toml", data)
-    runs = {"edd-vs-tsea": 27 * 20 * 30, "tseafs": 27 * 5 * 30, "laser": 11 * 3 * 5}
+    runs = {"edd-vs-tsea": 27 * 20 * 30, "tseafs": 27 * 5 * 30, "laser": 11 * 3 * 9}
     assert read_design(job).description["runs"] == runs[name]
 
 
