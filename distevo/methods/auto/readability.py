@@ -9,11 +9,18 @@ from distevo.data.encoding import Encoding
 from distevo.network.networks import Floats, Networks
 from distevo.network.units import activation
 
-MOST_CANCELLING = 2.2
+MOST_CANCELLING = 2.4
 """The terms' variances may add up to this many times that of their sum."""
-_HARMLESS, _FOR_UNITS = 1.5, 3
+_HARMLESS = 1.5
 _PER_PLACE, _PER_INTERACTION, _PER_CANCELLING = 0.3, 0.5, 0.1
 """In connections. The last is for each connection, and for each unit of cancelling."""
+
+
+def severity(cancelling: float) -> float:
+    """0 up to `MOST_CANCELLING`, 1 at 3, and 1 more for each doubling, up to a limit."""
+    return float(
+        np.interp(np.log2(max(cancelling, 1)), np.log2([MOST_CANCELLING, 3, 48]), [0, 1, 5])
+    )
 
 
 class Readability:
@@ -53,15 +60,6 @@ class Readability:
             whole = (skips @ inputs + output[:, 1 + on] @ units).var(axis=1)
             return float(np.nan_to_num(parts / (whole + 1e-12), nan=np.inf).max())
 
-    def severity(self, network: Networks) -> float:
-        """0 up to `MOST_CANCELLING`, 1 at 3, and 1 more for each doubling, up to a limit. Columns
-        may truly cancel each other, but units and products have other ways to say the same."""
-        if (cancelling := self.cancelling(network)) <= MOST_CANCELLING:
-            return 0.0
-        both = np.clip([cancelling, self.cancelling(network, is_lumped=True)], 1, cancelling)
-        whole, lumped = np.interp(np.log2(both), np.log2([MOST_CANCELLING, 3, 48]), [0, 1, 5])
-        return float(whole + _FOR_UNITS * lumped)
-
     def surcharge(self, network: Networks, per_connection: float, for_cancelling: float) -> float:
         """What is added to the network's loss."""
         hidden, skips = network.hidden[0, :, 1:], network.output[0, :, -len(self._term) :]
@@ -75,5 +73,4 @@ class Readability:
             + _PER_INTERACTION * (terms.sum(axis=1) > 1).sum()
             + _PER_CANCELLING * network.n_links[0] * max(excess, 0)
         )
-        severity = self.severity(network) if cancelling > MOST_CANCELLING else 0
-        return float(per_connection * connections + for_cancelling * severity)
+        return float(per_connection * connections + for_cancelling * severity(cancelling))
