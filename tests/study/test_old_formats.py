@@ -60,11 +60,20 @@ def test_rows_that_are_clipped_and_filled_get_what_they_got(moved):
         np.testing.assert_allclose(found, predictions, rtol=1e-12)
 
 
-def test_the_classes_in_a_regressors_pickle_of_the_first_release_are_found():
-    names = "study.single Fit, network.model Model, network.networks Networks"
-    for each in f"{names}, data.encoding Encoding, data.encoding TargetScale".split(", "):
-        module, name = each.split()
-        assert pickle.loads(f"cdistevo.{module}\n{name}\n.".encode()).__name__ == name
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [
+        ("data.encoding", "Encoding"),
+        ("data.encoding", "TargetScale"),
+        ("data.series", "Lag"),
+        ("estimators.forecaster", "EvoNetForecaster"),
+        ("network.model", "Model"),
+        ("network.networks", "Networks"),
+        ("study.single", "Fit"),
+    ],
+)
+def test_the_classes_in_the_first_releases_pickles_are_found(module, name):
+    assert pickle.loads(f"cdistevo.{module}\n{name}\n.".encode()).__name__ == name
 
 
 @pytest.fixture
