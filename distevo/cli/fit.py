@@ -120,8 +120,12 @@ def _findings(study: "Study") -> Iterator[str]:
         )
         yield f"Held out, {held}: {', '.join(shown)}."
     run, data = runs.loc[study.pick()], study.data_of()
+    rows, features = f"all {data['rows']:,} rows", f"of {len(data['columns'])} features"
+    if data["series"]:  # Its rows and columns are windows and lags, and not those of the file.
+        rows = f"all {data['members']:,} series" if data.get("members") else "the whole series"
+        features = "inputs"
     yield (
-        f"Refitted on all {data['rows']:,} rows: {run['connections']} connections, "
-        f"{run['inputs_used']} of {len(data['columns'])} features; the loss is {run['loss']}.\n"
+        f"Refitted on {rows}: {run['connections']} connections, "
+        f"{run['inputs_used']} {features}; the loss is {run['loss']}.\n"
     )
     yield str(study.export("text"))

@@ -52,7 +52,7 @@ def explanation(target: str, columns: Collection[str], series: Series) -> list[s
         f"{target} = smoothed + spread * {outlook.CORRECTION}",
         f"smoothed = {trended}{' + effect of outside inputs' * has_inputs}",
         f"adjusted values: a series' last {Panel.of(series).memory:,} values, without "
-        f"{', '.join(removed)}.",
+        f"{' or '.join(removed)}.",
         f"level, trend: a mean of exponential smoothing of the adjusted values at the rates "
         f"{', '.join(map(str, RATES))}; each with no trend, with the least-squares drift, "
         f"with the least-squares growth rate, and with a "

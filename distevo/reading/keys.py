@@ -8,12 +8,11 @@ import pandas as pd
 
 from distevo.data.spelling import fold_name
 from distevo.data.table import Rows
-from distevo.errors import InputError
 from distevo.forecasting.calendar import count_units, find_unit, usual_gap
 from distevo.reading import names
 from distevo.reading.column import Column
 from distevo.reading.sheet import Kind
-from distevo.reading.timing import read_times
+from distevo.reading.timing import possible_times
 
 _MOST_CANDIDATES, _MOST_KEYS = 8, 3
 _FEWEST_STEPS = 4
@@ -57,15 +56,13 @@ def _steps(column: Column) -> Rows | None:
     """Each row's place among the distinct times, if those repeat and are mostly evenly spaced."""
     if len(column.words) > 0.75 * len(column.sheet):
         return None
-    try:
-        ranks, times = pd.factorize(read_times(column).times, sort=True)
-    except InputError:
-        return None
-    if len(times) < _FEWEST_STEPS:
-        return None
-    counts = count_units(times, find_unit(times))
-    gaps = np.diff(counts) / usual_gap(counts)
-    return np.maximum(ranks, 0) if np.mean(np.abs(gaps - 1) < 0.2) >= _FILLED else None
+    for ranks, times in (pd.factorize(each, sort=True) for each in possible_times(column)):
+        if len(times) >= _FEWEST_STEPS:
+            counts = count_units(times, find_unit(times))
+            gaps = np.diff(counts) / usual_gap(counts)
+            if np.mean(np.abs(gaps - 1) < 0.2) >= _FILLED:
+                return np.maximum(ranks, 0)
+    return None
 
 
 def _tells_series(keys: Sequence[Column], steps: Rows) -> bool:

@@ -16,6 +16,7 @@ from distevo.forecasting.grouping import Keys, build_panel, later_panel
 from distevo.forecasting.lagging import arrange, build_series
 from distevo.forecasting.panel import Origins, Panel
 from distevo.forecasting.series import TARGET, Series
+from distevo.reading.categories import respellings
 from distevo.reading.column import Column
 from distevo.reading.features import later_values
 from distevo.reading.matching import Match, TrainingColumns, load_matching
@@ -56,6 +57,12 @@ def read_series(schema: Schema, options: ReadOptions, seed: int) -> Dataset:
 
 
 def _keys(by: Sequence[str], columns: Sequence[Column]) -> Keys:
+    for column in columns:
+        if slips := respellings(column.categories):
+            log.warning(
+                "%s: %r and %r are different series. If they are one, spell them alike.",
+                *(column.place, *min(slips.items())),
+            )
     return Keys.of(by, [(column.codes, column.words) for column in columns])
 
 

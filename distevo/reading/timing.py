@@ -1,6 +1,7 @@
 """Which column says when each row of a series was recorded, and the times that it holds."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -38,11 +39,23 @@ def time_columns(columns: Mapping[str, Column], reasons: Mapping[str, str | None
 
 def is_regular(column: Column) -> bool:
     """Whether most steps of some calendar have a row, and nearly every row has its own step."""
+    for times in possible_times(column):
+        with suppress(InputError):
+            steps = fit_calendar(times, column.sheet.place)[1]
+            if len(np.unique(steps)) >= max(0.9 * len(steps), steps.max() / 2):
+                return True
+    return False
+
+
+def possible_times(column: Column) -> Iterator[Times]:
+    """Its times, in both orders of day and month if it leaves that open. So monthly dates such as
+    01/02/2024 are recognised as a series, and reading that asks for `day_first`."""
     try:
-        steps = fit_calendar(read_times(column).times, column.sheet.place)[1]
+        yield read_times(column).times
     except InputError:
-        return False
-    return len(np.unique(steps)) >= max(0.9 * len(steps), steps.max() / 2)
+        for day_first in (True, False):
+            with suppress(InputError):
+                yield read_times(column, Calendar(day_first=day_first)).times
 
 
 def read_times(

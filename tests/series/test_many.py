@@ -214,6 +214,32 @@ def test_a_long_file_is_recognised(read, caplog):
         read(crossed.assign(sales=np.arange(732) / 7), by="store")
 
 
+@pytest.mark.parametrize(("spelling", "day_first"), [("%d.%m.%Y", True), ("%m/%d/%Y", False)])
+@pytest.mark.parametrize("n_stores", [1, 3])
+def test_monthly_dates_in_either_order_do_not_pass_for_a_table(read, n_stores, spelling, day_first):
+    frame = stores(n_stores)
+    spelt = frame.assign(month=frame["month"].dt.strftime(spelling))
+    with pytest.raises(InputError, match="Set `day_first`"):
+        read(spelt)
+    assert np.array_equal(read(spelt, day_first=day_first).steps, read(frame).steps)
+
+
+def test_a_series_name_in_a_rare_spelling_is_warned_of(read, caplog):
+    frame = stores(2).replace({"s0": "north"})
+    read(frame)
+    assert "different series" not in caplog.text
+    frame.loc[0, "store"] = "NORTH"
+    assert len(read(frame).panel) == 3
+    assert "'NORTH' and 'north' are different series" in caplog.text
+
+
+def test_fit_counts_series_and_not_their_windows(tmp_path):
+    for n_stores, columns, said in [(1, 1, "the whole series"), (2, 0, "all 2 series")]:
+        stores(n_stores).iloc[:, columns:].to_csv(data := tmp_path / "data.csv", index=False)
+        printed = command("fit", data, "-o", tmp_path / f"{n_stores}.h5", "--test-size", 0)
+        assert printed.startswith(f"Refitted on {said}: ")
+
+
 def test_what_many_series_cannot_do_is_refused():
     with pytest.raises(InputError, match="12 series, and 'tsea' learns one at a time"):
         EvoNetForecaster("tsea").fit(indexed(stores()))
