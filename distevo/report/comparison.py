@@ -48,6 +48,7 @@ class Within:
         """The mean score of each method, with the best first."""
         self.baselines = scores[list(BASELINES)].mean().dropna().rename(BASELINES)
         """For a series, the test RMSE of simple forecasts."""
+        self.mase = scores.groupby("method")[["test_mase", "seasonal_naive_mase"]].mean().dropna()
         own = scores[scores["run"] != ABSENT].drop_duplicates(["repeat", "fold"])
         labels = [pooled.test_labels(score) for _, score in own.head(FEWEST_SPLITS).iterrows()]
         tests = [set(each.index) for each in labels]

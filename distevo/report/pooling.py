@@ -15,7 +15,7 @@ from distevo.study.results import Study
 
 _MEASURES = """test_accuracy test_balanced_accuracy test_auc test_rmse train_loss
 validation_loss connections inputs_used evaluations cpu_seconds persistence_rmse seasonal_naive_rmse
-autoregression_rmse coverage""".split()  # noqa: SIM905
+autoregression_rmse coverage test_mase seasonal_naive_mase""".split()  # noqa: SIM905
 _RECORDED = """history/generation history/evaluations history/best_loss archive/links
 links/source inputs/column inputs/anchor inputs/times""".split()  # noqa: SIM905
 

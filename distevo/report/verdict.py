@@ -83,7 +83,13 @@ def verdict_within(comparison: Within) -> Verdict:
             rare_class_warning(comparison.majority),
             *_best_for_rare_classes(comparison.class_scores),
         ]
-    if len(comparison.baselines) and len(comparison.means):
+    if "members" in comparison.dataset.data and len(comparison.mase):
+        # A pooled RMSE is that of the largest series, and often of one part of the season.
+        own, naive = comparison.mase.loc[best := comparison.mase["test_mase"].idxmin()]
+        lead = comparison.metric.comparable(own) - comparison.metric.comparable(naive)
+        margin = _margin(comparison.metric, lead, "seasonal naive")
+        reasons.append(f"Over all series and steps, the MASE of {best} is {margin}.")
+    elif len(comparison.baselines) and len(comparison.means):
         metric, baseline = comparison.metric, comparison.baselines.idxmin()
         lead = metric.comparable(comparison.means.iloc[0]) - metric.comparable(
             comparison.baselines[baseline]

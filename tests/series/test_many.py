@@ -146,6 +146,8 @@ def test_show_and_the_report_name_the_worst_series(study):
     assert len(table("show", study.path, "--series")) == 12
     command("report", study.path, "-o", page := study.path.with_name("report.html"))
     assert f">{worst}<" in page.read_text().partition("All series, and the worst")[2]
+    gain = 1 - study.runs["test_mase"][0] / study.runs["seasonal_naive_mase"][0]
+    assert f"MASE of auto is {gain:.1%} below that of seasonal naive" in page.read_text()
 
 
 @pytest.mark.slow
