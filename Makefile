@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
+PYTEST := "$(BIN)/pytest" --numprocesses auto --maxprocesses 4 --dist worksteal
 
 .PHONY: demo test test-slow test-cluster test-hosts test-docker test-apptainer lint bench
 
@@ -13,10 +14,10 @@ demo: $(INSTALLED)
 	"$(BIN)/distevo" fit sklearn:wine -o results/wine.h5
 
 test: $(INSTALLED)
-	"$(BIN)/pytest" -m "not slow"
+	$(PYTEST) -m "not slow"
 
 test-slow: $(INSTALLED)
-	"$(BIN)/pytest" -m slow
+	$(PYTEST) -m slow
 
 # Needs root, and the programs that .ci/run installs.
 test-cluster: $(INSTALLED)

@@ -1,6 +1,7 @@
 import _thread
 import pickle
 import random
+import signal
 import threading
 from dataclasses import fields
 
@@ -165,9 +166,12 @@ def test_a_fit_can_be_repeated_and_leaves_global_state_alone(plants):
     assert pickle.dumps((random.getstate(), np.random.get_state())) == before  # noqa: NPY002
 
 
-def test_ctrl_c_ends_a_fit_and_its_threads(plants):
+def test_ctrl_c_ends_a_fit_and_its_threads(plants, request):
+    # A shell starts its background jobs with SIGINT ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     X, height, _ = plants
-    calls, threads = [], threading.active_count()
+    calls, threads = [], set(threading.enumerate())
 
     def loss(y, prediction):
         calls.append(None)
@@ -177,7 +181,10 @@ def test_ctrl_c_ends_a_fit_and_its_threads(plants):
 
     with pytest.raises(KeyboardInterrupt):
         EvoNetRegressor(**TINY_EA | {"gen": 10**6}, stall=0, loss=loss).fit(X, height)
-    assert threading.active_count() == threads
+    # On a busy machine, the search may take a moment to reach its next generation.
+    for thread in set(threading.enumerate()) - threads:
+        thread.join(30)
+    assert set(threading.enumerate()) <= threads
 
 
 def test_a_notebook_shows_the_formula_as_text(plants):
