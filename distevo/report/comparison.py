@@ -48,7 +48,6 @@ class Within:
         """The mean score of each method, with the best first."""
         self.baselines = scores[list(BASELINES)].mean().dropna().rename(BASELINES)
         """For a series, the test RMSE of simple forecasts."""
-        self.mase = scores.groupby("method")[["test_mase", "seasonal_naive_mase"]].mean().dropna()
         own = scores[scores["run"] != ABSENT].drop_duplicates(["repeat", "fold"])
         labels = [pooled.test_labels(score) for _, score in own.head(FEWEST_SPLITS).iterrows()]
         tests = [set(each.index) for each in labels]
@@ -62,6 +61,11 @@ class Within:
         self._test_share = np.mean([len(rows) for rows in tests] or [0]) / dataset.data["rows"]
         if dataset.n_folds > 1:
             self._test_share = 1 / dataset.n_folds
+
+    @property
+    def mase(self) -> pd.DataFrame:
+        """For series: each method's mean MASE, and that of seasonal naive."""
+        return self._scores.groupby("method")[["test_mase", "seasonal_naive_mase"]].mean().dropna()
 
     @property
     def why_untested(self) -> str | None:
