@@ -29,7 +29,7 @@ from distevo.forecasting.series import SeriesOptions
 from distevo.methods.auto.method import Auto
 from distevo.methods.base import Method, Run, Steps
 from distevo.methods.tasks import alone, side_by_side
-from distevo.records.tables import History, Record
+from distevo.records.tables import Record
 from distevo.training.dataset import Dataset
 from distevo.training.splits import Split, Splitting
 
@@ -227,12 +227,4 @@ def _concluded(
 ) -> Steps[Record]:
     tasks = [Score(run.split, choice, s, f"score {s.start}") for s in _shares(n_series)]
     record = yield from alone(Conclude(run.split, choice, (yield from side_by_side(tasks)), loss))
-    generations = max(0, record.runs.generations)
-    history = History.of(
-        "main",
-        np.array([generations]),
-        evaluations=np.array([evaluations]),
-        best_loss=record.archive.train_loss[-1:],
-        best_complexity=record.archive.complexity[-1:],
-    )
-    return record.with_history(history, generations)
+    return record.with_final_history(evaluations, max(0, record.runs.generations))

@@ -280,6 +280,17 @@ class Record(NamedTuple):
     formulas: Formulas = Formulas()
     timings: Timings | None = None
 
+    def with_final_history(self, evaluations: int, generations: int) -> "Record":
+        """With a history of one row: the best of its front."""
+        history = History.of(
+            "main",
+            np.array([generations]),
+            evaluations=np.array([evaluations]),
+            best_loss=self.archive.train_loss[-1:],
+            best_complexity=self.archive.complexity[-1:],
+        )
+        return self.with_history(history, generations)
+
     def with_history(self, history: History, generations: int) -> "Record":
         totals = self.runs._replace(
             generations=generations, evaluations=int(history.evaluations[-1])

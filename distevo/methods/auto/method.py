@@ -17,7 +17,7 @@ from distevo.methods.auto.space import MOST_INPUTS, search_space
 from distevo.methods.auto.teacher import SelectEnsemble, Tune
 from distevo.methods.base import Method, Run, Steps
 from distevo.methods.tasks import NoState, ShouldPause, TypedTask, alone, side_by_side
-from distevo.records.tables import History, Record
+from distevo.records.tables import Record
 from distevo.training.dataset import Dataset
 from distevo.training.partition import partition
 from distevo.training.splits import Split
@@ -94,15 +94,7 @@ class Auto(Method, AutoSettings):
             evaluations += sum(front.evaluations for front in fronts)
         record = yield from alone(SelectStudent(run, self, budget.n_folds, teacher, students))
         # The stages before minimise other losses, so only the end goes into the history.
-        generations = 0 if self.ensemble else _ROUNDS
-        history = History.of(
-            "main",
-            np.array([generations]),
-            evaluations=np.array([evaluations]),
-            best_loss=record.archive.train_loss[-1:],
-            best_complexity=record.archive.complexity[-1:],
-        )
-        return record.with_history(history, generations)
+        return record.with_final_history(evaluations, 0 if self.ensemble else _ROUNDS)
 
     def cost(self, dataset: Dataset) -> float:
         n_rows, n_outputs = dataset.features.n_rows, dataset.n_outputs
