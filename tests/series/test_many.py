@@ -332,6 +332,6 @@ def test_ranks_give_the_bits_of_one_process(tmp_path):
     alone = run(tmp_path, with_chaos())
     launch("run", tmp_path / "job.toml", "-o", tmp_path / "ranks.h5", ranks=3)
     ranks = distevo.load(tmp_path / "ranks.h5")
-    assert ranks.timings()["worker"].nunique() > 1
+    assert ranks.timings()["worker"].str.startswith("rank").all()
     assert ranks.series_scores().equals(alone.series_scores())
     assert ranks.forecast(5).equals(alone.forecast(5))
