@@ -9,7 +9,8 @@ import numpy as np
 
 from distevo.data import weighted
 from distevo.data.table import Table
-from distevo.methods.auto.space import SearchSpace
+from distevo.data.target import NO_ANCHOR
+from distevo.methods.auto.space import MOST_INPUTS, SearchSpace
 from distevo.methods.auto.teacher import CrossValidated, whole_ensemble
 from distevo.methods.base import Run
 from distevo.network.forward import forward
@@ -34,20 +35,26 @@ def _with_synthetic_rows(
     """The sample, and then rows that each start from one of it. Each is moved part of the way to a
     neighbour, and some of its cells all the way. They are drawn by weight, and so weigh alike."""
     real, target = space.sample, space.part.loss.target
-    table, values = real.table, real.table.values[:, real.rows]
+    table, read = real.table, np.arange(len(real.table.names))
+    if len(read) > MOST_INPUTS:
+        anchors = [*real.encoding.anchor, NO_ANCHOR if target is None else target.anchor]
+        read = np.intersect1d(read, [*real.encoding.column, *anchors])
+    values = table.values[np.ix_(read, real.rows)]
     points, pool = space.inputs[:, space.log_view], weighted.resample(real.weights, len(real))
     starts = np.resize(random.permutation(pool), count)
     candidates = pool[random.integers(len(pool), size=(_NEIGHBOURS, count))]
     distances = [np.square(points[each] - points[starts]).sum(axis=1) for each in candidates]
     ends = candidates[np.argmin(distances, axis=0), np.arange(count)]
     start, end = values[:, starts], values[:, ends]
-    is_numeric = np.array([levels is None for levels in table.levels])[:, None]
+    is_numeric = np.array([levels is None for levels in table.levels])[read, None]
     moved = np.where(
         is_numeric & ~np.isnan(end), start + random.random(count) / 2 * (end - start), start
     )
     # In a regression, a swapped number would often be far off the data.
     is_swapped = (random.random(start.shape) < _SWAPPED) & (~is_numeric | (target is None))
-    cells = np.ascontiguousarray(np.hstack([values, np.where(is_swapped, end, moved)]))
+    # In a wide table, the columns that no input reads stay untouched, and so take no memory.
+    cells = np.zeros((len(table.names), len(real) + count))
+    cells[read] = np.hstack([values, np.where(is_swapped, end, moved)])
     both, rows = Table(table.names, table.levels, cells), np.arange(cells.shape[1])
     return replace(
         real,

@@ -23,8 +23,8 @@ from distevo.training.partition import partition
 from distevo.training.splits import Split
 
 _ISLANDS, _ROUNDS = 2, 2
-_TEACHER_COST, _STUDENT_COST, _REFIT_COST = 360, 13_000, 600
-"""For each row and unit of width, as fitted to the times of 49 tables."""
+_TEACHER_COST, _STUDENT_COST, _REFIT_COST = 650, 22_000, 1000
+"""For each row and unit of width, as measured on 49 tables."""
 
 
 @dataclass(frozen=True, eq=False)
