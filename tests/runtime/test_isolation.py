@@ -22,7 +22,11 @@ class Signalled:
     stage: str = "toy"
 
     def work(self, dataset, state, should_pause):
-        os.kill(os.getpid(), self.number)
+        if self.number == signal.SIGSTOP:
+            # Sent to the process, it could reach another thread only after this one has replied.
+            signal.raise_signal(self.number)
+        else:
+            os.kill(os.getpid(), self.number)
         while not should_pause():
             time.sleep(0.01)
         return False, {"labels": dataset.labels}
