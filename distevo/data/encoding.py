@@ -218,7 +218,7 @@ def encode(
     """Write the inputs of `rows` into `tiles`, of shape (tiles, inputs, rows in a tile), and mark
     the rows that were clipped. The last row is repeated to fill the last tile."""
     width = tiles.shape[2]
-    products = np.empty(len(rows))
+    products, values_of_tile = np.empty(len(rows)), np.empty(width)
     for index in range(len(encoding.column)):
         column, level = encoding.column[index], encoding.level[index]
         anchor, ratio = encoding.anchor[index], encoding.ratio[index]
@@ -253,7 +253,12 @@ def encode(
                     # A product must not overflow, or vanish under a logarithm.
                     value = min(max(value, 1 / HUGE if log else -HUGE), HUGE)
                     products[tile * width + lane] = value
-                value = (value - origin) * scale + offset
-                tiles[tile, index, lane] = math.log(value) if log and takes_logs else value
+                values_of_tile[lane] = (value - origin) * scale + offset
+            # Within the loop above, the compiler would take every logarithm, wanted or not.
+            if log and takes_logs:
+                for lane in range(n_lanes):
+                    values_of_tile[lane] = math.log(values_of_tile[lane])
+            for lane in range(n_lanes):
+                tiles[tile, index, lane] = values_of_tile[lane]
             for lane in range(n_lanes, width):
                 tiles[tile, index, lane] = tiles[tile, index, n_lanes - 1]
