@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.tables import markdown
 from distevo.arrays import columns_of
+from distevo.autoforecast.nesting import followed
 from distevo.methods.auto import distillation, method, space
 from distevo.methods.base import Run
 from distevo.reading import ReadOptions, read_dataset
@@ -35,12 +36,7 @@ WITHOUT = {
 
 
 def perform(dataset, split):
-    plan, results = method.Auto(name="auto").plan(Run(split, "auto", 0)), None
-    try:
-        while True:
-            results = [task.work(dataset, None, lambda: False)[1] for task in plan.send(results)]
-    except StopIteration as end:
-        return end.value
+    return followed(method.Auto(name="auto").plan(Run(split, "auto", 0)), dataset)
 
 
 def measure(dataset, split):

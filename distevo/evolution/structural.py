@@ -15,7 +15,7 @@ from distevo.evolution.draws import Stream, below, bits, uniform
 from distevo.network.networks import Floats, Networks, count_nonzero
 from distevo.network.units import HAS_BIAS, OFF
 
-ADD_NODE, DELETE_NODE, ADD_LINKS, DELETE_LINKS, FUSE_NODES = OPERATORS = range(5)
+ADD_NODE, DELETE_NODE, ADD_LINKS, DELETE_LINKS, FUSE_NODES = range(5)
 
 NEW_WEIGHT_LIMIT = 5.0
 _LEAST_WEIGHT = 1e-7
