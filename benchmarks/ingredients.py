@@ -16,9 +16,9 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.tables import markdown
 from distevo.arrays import columns_of
-from distevo.autoforecast.nesting import followed
 from distevo.methods.auto import distillation, method, space
 from distevo.methods.base import Run
+from distevo.methods.following import followed
 from distevo.reading import ReadOptions, read_dataset
 from distevo.training.splits import Split, Splitting
 

@@ -6,7 +6,8 @@ from distevo.arrays import unflatten
 from distevo.autoforecast.method import for_dataset
 from distevo.data.table import Table
 from distevo.forecasting.series import SeriesOptions
-from distevo.methods.base import Milestone, Run
+from distevo.methods.base import Run
+from distevo.methods.following import followed
 from distevo.network.networks import empty_networks
 from distevo.records.networks import model_of
 from distevo.records.tables import Record
@@ -53,23 +54,7 @@ def perform(dataset, should_pause=lambda: False, splitting=None, seed=0, **table
     """One run's record, with no scheduler: each task is taken up again until it is done."""
     method = for_dataset(make_method(table), dataset, SeriesOptions())
     plan = method.plan(Run(Split(splitting or Splitting(), seed), method.name, 0))
-    results = None
-    while True:
-        try:
-            tasks = plan.send(results)
-        except StopIteration as end:
-            return end.value
-        if isinstance(tasks, Milestone):
-            results = [tasks.arrays]
-        else:
-            results = [_finish(task, dataset, should_pause) for task in tasks]
-
-
-def _finish(task, dataset, should_pause):
-    done, state = False, None
-    while not done:
-        done, state = task.work(dataset, state, should_pause)
-    return state
+    return followed(plan, dataset, should_pause)
 
 
 def model_from(record, dataset, member=None):

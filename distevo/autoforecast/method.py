@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from distevo.autoforecast.nesting import followed, nested
+from distevo.autoforecast.nesting import nested
 from distevo.autoforecast.tasks import (
     Calibrate,
     CanTry,
@@ -28,6 +28,7 @@ from distevo.forecasting.lagging import too_few_windows
 from distevo.forecasting.series import SeriesOptions
 from distevo.methods.auto.method import Auto
 from distevo.methods.base import Method, Run, Steps
+from distevo.methods.following import followed
 from distevo.methods.tasks import alone, side_by_side
 from distevo.records.tables import Record
 from distevo.training.dataset import Dataset

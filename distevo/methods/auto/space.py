@@ -17,6 +17,7 @@ from distevo.methods.auto.constraints import Constraints, directions_of, levelle
 from distevo.methods.auto.readability import Readability
 from distevo.methods.auto.settings import AutoSettings
 from distevo.methods.auto.terms import MOST_OUTPUTS, TermSearch, encoding_of, with_monotone_twins
+from distevo.methods.recent import Recent
 from distevo.network.loss import score_outputs
 from distevo.network.networks import Floats, Networks, empty_networks
 from distevo.network.tiled import columns_in_tiles
@@ -37,7 +38,6 @@ _RARE, _ROWS_PER_RARE = 4.5, 300
 """A level has no input if it has fewer rows than this, and fewer than one in so many."""
 _NUMERIC_BONUS = 0.1
 _MOST_ROWS_FOR_TERMS, _MOST_ROWS_TO_READ = 6000, 2000
-_MOST_SPACES = 4
 _CELLS_AT_ONCE = 2**22
 _FLAT = 0.02
 """A logarithm that varies less is as good as a straight line, and would read as year^24."""
@@ -179,8 +179,7 @@ class SearchSpace:
         return plain
 
 
-_spaces: dict[Hashable, SearchSpace] = {}
-"""The latest that this process built. All the tasks of a run share one."""
+_spaces = Recent[SearchSpace]()
 
 
 def _key(dataset: Dataset, split: Split, settings: AutoSettings) -> Hashable:
@@ -190,15 +189,11 @@ def _key(dataset: Dataset, split: Split, settings: AutoSettings) -> Hashable:
 
 
 def search_space(dataset: Dataset, split: Split, settings: AutoSettings) -> SearchSpace:
-    if (space := _spaces.get(key := _key(dataset, split, settings))) is None:
-        space = _spaces[key] = _build(dataset, split, settings)
-        for old in list(_spaces)[:-_MOST_SPACES]:
-            _spaces.pop(old, None)
-    return space
+    return _spaces.get(_key(dataset, split, settings), lambda: _build(dataset, split, settings))
 
 
 def forget_space(dataset: Dataset, split: Split, settings: AutoSettings) -> None:
-    _spaces.pop(_key(dataset, split, settings), None)
+    _spaces.forget(_key(dataset, split, settings))
 
 
 def _build(dataset: Dataset, split: Split, settings: AutoSettings) -> SearchSpace:
