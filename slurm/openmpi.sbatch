@@ -84,6 +84,8 @@ for ((restarts = 0; ; restarts++)); do
     while ((pause-- && !is_warned && !is_cancelled)); do sleep 1; done
     ((is_warned || is_cancelled)) && break
     drop_failed_nodes
+    # A step that ended on all but a failed node never gives its cores back.
+    export SLURM_OVERLAP=1
 done
 
 # After a warning, a stop is 75 or the code of a rank that was killed while it stopped.

@@ -77,11 +77,15 @@ def test_a_job_cancelled_just_before_its_requeue_stays_cancelled(endless, tmp_pa
     assert "asked" in job.log
 
 
+def rank_on(host, job):
+    _, first, *_ = call("/run/on-host", host, "scontrol", "listpids", f"{job.id}.0").splitlines()
+    return int(first.split()[0])
+
+
 def test_a_job_whose_rank_is_killed_completes(long, tmp_path):
     job = submit(long.job, tmp_path / "out.h5")
     job.until_computing()
-    _, first, *_ = call("/run/on-host", "h2", "scontrol", "listpids", f"{job.id}.0").splitlines()
-    os.kill(int(first.split()[0]), signal.SIGKILL)
+    os.kill(rank_on("h2", job), signal.SIGKILL)
     job.ends_as("COMPLETED")
     assert re.search("h2: task 1: Killed.*Restart 1 .*suspects.*Done", job.log, re.DOTALL)
     assert stored_bits(tmp_path / "out.h5") == long.bits
@@ -145,7 +149,7 @@ def test_a_two_minute_limit_brings_a_checkpoint_and_a_requeue(two_minutes):
     assert list(output.with_name("out.h5.parts").glob("run-*.h5"))
 
 
-@pytest.mark.parametrize("victims", ["slurmd", "every process"])
+@pytest.mark.parametrize("victims", ["slurmd", "every process", "and then the master"])
 def test_a_job_whose_node_fails_completes_on_the_other(victims, long, tmp_path):
     """It comes last, as the node must be free of other jobs."""
     # The ranks wait in the first step, so that it is SLURM that ends it.
@@ -154,7 +158,10 @@ def test_a_job_whose_node_fails_completes_on_the_other(victims, long, tmp_path):
     job = submit(long.job, tmp_path / "out.h5", *options)
     job.until(lambda: "Waiting" in job.log or "Workers:" in job.log)
     slurmd = Path("/run/slurm/h2.pid").read_text()
-    for pid in (slurmd if victims == "slurmd" else call("ip", "netns", "pids", "h2")).split():
+    pids = (slurmd if victims == "slurmd" else call("ip", "netns", "pids", "h2")).split()
+    # MPI aborts a master that was reading from the dead rank, and SLURM never closes that step.
+    pids += [rank_on("h1", job)] if victims == "and then the master" else []
+    for pid in pids:
         with suppress(ProcessLookupError):
             os.kill(int(pid), signal.SIGKILL)
     try:
