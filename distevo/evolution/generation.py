@@ -25,8 +25,9 @@ from distevo.evolution.parametric import (
 )
 from distevo.evolution.ranking import Ranking, rank
 from distevo.evolution.structural import count_connections, mutate_structure, randomise, units_on
+from distevo.network.lanes import load, store
 from distevo.network.loss import Scorer, score, score_inline
-from distevo.network.networks import Networks, copy_network, member
+from distevo.network.networks import Floats, Networks, copy_network, member
 from distevo.network.tiled import TiledSet
 
 LEAST_GAIN = 1e-7
@@ -68,6 +69,8 @@ class Workspace(NamedTuple):
     scorer: Scorer
     ranking: Ranking
     stream: Stream
+    bounds: NDArray[np.float64]
+    """By its connections, the loss above which a structural child is of no use."""
 
 
 @inline
@@ -93,30 +96,39 @@ def draw_networks(
 
 
 @inline
+def _copy_activations(kept: Floats, source: int, target: int) -> None:
+    for tile in range(len(kept)):
+        store(kept[tile], target, load(kept[tile], source))
+
+
+@inline
 def _take_steps(
     population: Scored, parent: int, tiled: TiledSet, rules: Rules, row: Any, work: Workspace
 ) -> None:
-    """Parametric mutation of one network. Only the units that changed are computed again."""
+    """Parametric mutation of one network. Only a unit that changed is computed again."""
     trial, is_stale = work.trial, work.trial_scorer.is_stale
     child, n_nodes = member(trial.networks, 0), 1 + units_on(member(population.networks, parent))
-    is_stale[:] = True
+    kept, spare = work.trial_scorer.activations, len(is_stale)
+    is_stale[:] = True  # The first step moves only the outputs' biases.
     for turn in range(n_nodes if rules.node_by_node else 1):
         copy_network(population.networks, parent, trial.networks, 0)
         loss = population.scores.loss[parent]
         heat = temperature(loss)
-        for visit in range(turn, turn + 1 if rules.node_by_node else n_nodes):
-            node = visit + 1 if visit + 1 < n_nodes else 0  # The outputs' bias comes last.
+        if turn > 0:
+            _copy_activations(kept, turn - 1, spare)
+        for node in range(turn, turn + 1 if rules.node_by_node else n_nodes):
             perturb_node(child, node, row.alpha1 * heat, row.alpha2 * heat, work.stream)
         score_inline(trial.networks, work.only, tiled, work.trial_scorer, trial.scores)
         gain = fitness(trial.scores.loss[0]) - fitness(loss)
         row.trials += 1
         row.successes += gain > 0
         heat = 1.0 if rules.keel_acceptance else heat
-        is_kept = accepts(gain, heat, rules.keel_acceptance, work.stream)
-        if is_kept:
+        if accepts(gain, heat, rules.keel_acceptance, work.stream):
             copy_scored(trial, 0, population, parent)
+        elif turn > 0:
+            _copy_activations(kept, spare, turn - 1)
         for unit in range(len(is_stale)):
-            is_stale[unit] = unit == turn + 1 or (unit == turn and not is_kept)
+            is_stale[unit] = unit == turn
 
 
 @branchy_step
@@ -139,12 +151,15 @@ def _breed(
     worst_elite = scores.loss[order[_n_elite(size) - 1]]
     restructured = order[_n_parametric(size) : size - _n_elite(size)]
     work.scorer.bounds[:] = np.inf
+    work.bounds[:] = np.nan
     for index in restructured:
         work.stream[0] = subkey(key, index)
         child = member(networks, index)
         mutate_structure(child, rules.kind, temperature(scores.loss[index]), work.stream)
-        to_beat = loss_to_beat(archive, count_connections(child))
-        work.scorer.bounds[index] = max(worst_elite, to_beat)
+        connections = count_connections(child)
+        if np.isnan(work.bounds[connections]):
+            work.bounds[connections] = max(worst_elite, loss_to_beat(archive, connections))
+        work.scorer.bounds[index] = work.bounds[connections]
     score(networks, restructured, tiled, work.scorer, scores)
 
     for index in order[: _n_parametric(size)]:

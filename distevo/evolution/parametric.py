@@ -47,7 +47,8 @@ def accepts(gain: float, heat: float, keel_rule: bool, stream: Stream) -> bool:
     if gain >= 0:
         return True
     # The papers keep a worse step with this probability; KEEL undoes it with the same.
-    return (uniform(stream) < math.exp(gain / heat)) != keel_rule
+    draw = uniform(stream)  # As exp(x) >= 1 + x, a small loss seldom needs the exponential.
+    return (draw < 1 + gain / heat or draw < math.exp(gain / heat)) != keel_rule
 
 
 @inline

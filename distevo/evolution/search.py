@@ -94,7 +94,8 @@ class Search:
         trial, networks = self._blank(1), self.population.networks
         scorers = new_scorer(trial.networks, len(self._tiled.tiles)), new_scorer(networks)
         ranking = new_ranking(networks.size)
-        work = Workspace(trial, np.zeros(1, np.intp), *scorers, ranking, new_stream())
+        bounds = np.zeros(1 + trial.networks.hidden.size + trial.networks.output.size)
+        work = Workspace(trial, np.zeros(1, np.intp), *scorers, ranking, new_stream(), bounds)
         while True:
             if self._evolve(self._stride, work) and self._settings.refine:
                 self._refine()

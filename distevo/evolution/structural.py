@@ -12,7 +12,8 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from distevo.compiled import branchy_step, inline
 from distevo.evolution.draws import Stream, below, bits, uniform
-from distevo.network.networks import Floats, Networks, count_nonzero
+from distevo.network.links import count_links
+from distevo.network.networks import Floats, Networks
 from distevo.network.units import HAS_BIAS, OFF
 
 ADD_NODE, DELETE_NODE, ADD_LINKS, DELETE_LINKS, FUSE_NODES = range(5)
@@ -24,7 +25,6 @@ _HIDDEN_SHARE, _OUTPUT_SHARE = 0.30, 0.05
 _GRAIN = np.float32(2**-23)
 """A new link's weight is a multiple of this in (0, 1]."""
 _MOST_TRIES = 25
-_NUDGES = np.array([0, _LEAST_WEIGHT], np.float32)
 _FUSED_SHARES = np.array([0, 1, 0.5, 0.5], np.float32)
 
 
@@ -82,7 +82,7 @@ def _remove_unit(network: Networks, unit: int, last: int) -> None:
 @inline
 def count_connections(network: Networks) -> int:
     """By the invariants, every link has an effect."""
-    return count_nonzero(network.hidden) + count_nonzero(network.output)
+    return count_links(network.hidden) + count_links(network.output)
 
 
 @inline
@@ -95,7 +95,7 @@ def _n_targets(layer: Floats, source: int) -> int:
 
 @inline
 def _has_other_source(weights: Floats, source: int) -> bool:
-    return count_nonzero(weights[1:]) > (source > 0) & (weights[source] != 0)
+    return count_links(weights[1:]) > (source > 0) & (weights[source] != 0)
 
 
 @branchy_step
@@ -152,17 +152,19 @@ def _fuse_nodes(network: Networks, stream: Stream) -> bool:
         return False
     kept = below(stream, n_units)
     gone = (kept + 1 + below(stream, n_units - 1)) % n_units
-    last_source = 0
-    for source in range(hidden.shape[1]):
+    fused, other, tosses = hidden[kept], hidden[gone], np.uint64(0)
+    for source in range(len(fused)):
         # A shared link gets the mean, and any other is kept or lost by a toss. This is arithmetic,
         # as no CPU could foresee the branches.
-        a, b = hidden[kept, source], hidden[gone, source]
-        is_shared = (a != 0) & (b != 0)
-        fused = (a + b) * _FUSED_SHARES[np.uint64(2 * is_shared) + bits(stream, 1)]
-        hidden[kept, source] = fused + _NUDGES[np.uint64(is_shared & (fused == 0))]
-        last_source = max(last_source, source * (b != 0))
-    if not _has_other_source(hidden[kept], 0):
-        hidden[kept, last_source] = hidden[gone, last_source]
+        tosses = tosses >> np.uint64(1) if source % 64 else bits(stream, 64)
+        a, b = fused[source], other[source]
+        case = np.uint64(2 * (abs(a * b) > 0)) + (tosses & np.uint64(1))
+        fused[source] = (a + b) * _FUSED_SHARES[case]
+    if not _has_other_source(fused, 0):
+        source = len(other) - 1
+        while other[source] == 0:
+            source -= 1
+        fused[source] = other[source]
     for node in range(len(output)):
         if output[node, 1 + gone] != 0:
             output[node, 1 + kept] = present(output[node, 1 + kept] + output[node, 1 + gone])
@@ -177,7 +179,7 @@ def _change_layer(
     """Add or delete a batch of links in a layer of shape (nodes, 1 + sources or more)."""
     n_links, n_biases, fewest = 0, _n_targets(layer, 0), n_sources
     for node in range(len(layer)):
-        count = count_nonzero(layer[node, 1:])
+        count = count_links(layer[node, 1:])
         n_links, fewest = n_links + count, min(fewest, count)
     share = _OUTPUT_SHARE if feeds_outputs else _HIDDEN_SHARE
     wanted = 1 + below(stream, max(1, int(share * (n_links + n_biases))))
@@ -219,7 +221,7 @@ def apply_operator(operator: int, network: Networks, kind: int, stream: Stream) 
     return _change_links(network, operator == ADD_LINKS, stream)
 
 
-@branchy_step
+@inline
 def mutate_structure(network: Networks, kind: int, temperature: float, stream: Stream) -> None:
     """Try each operator in turn with probability `temperature`; if none applies, draw one."""
     draw, chance = int(np.int64(bits(stream, 60))), int(temperature * 2**12)

@@ -19,6 +19,7 @@ from distevo.network.lanes import (
     weighted_sum,
     where_less,
 )
+from distevo.network.links import GROUP, append_links
 from distevo.network.networks import Floats, Networks, member
 from distevo.network.units import EXPONENT_LIMIT, OFF, activate
 
@@ -32,7 +33,8 @@ class Scratch(NamedTuple):
 
     sources: NDArray[np.uint32]
     """The input that each present link reads, node after node."""
-    weights: Floats
+    switched_off: NDArray[np.uint8]
+    """A bit for each input."""
     starts: NDArray[np.uint32]
     """Where each node's links start."""
     activations: Floats
@@ -46,8 +48,8 @@ def new_scratch(networks: Networks) -> Scratch:
     n_links = n_units * networks.hidden.shape[2] + n_outputs * networks.output.shape[2]
     dtype = networks.hidden.dtype
     return Scratch(
-        np.zeros(n_links, np.uint32),
-        np.zeros(n_links, dtype),
+        np.zeros(n_links + GROUP, np.uint32),
+        np.zeros(networks.hidden.shape[2] // GROUP + 1, np.uint8),
         np.zeros(n_units + n_outputs + 1, np.uint32),
         aligned_zeros((n_units, LANES), dtype),
         aligned_zeros((n_outputs, LANES), dtype),
@@ -55,47 +57,34 @@ def new_scratch(networks: Networks) -> Scratch:
 
 
 @inline
-def _append_links(
-    weights: Floats, switches: NDArray[np.int8], scratch: Scratch, end: np.uint64
-) -> np.uint64:
-    # An absent link is overwritten by the next one, which spares a branch.
-    if len(switches) == 0:
-        for source in range(len(weights)):
-            weight = weights[source]
-            scratch.sources[end], scratch.weights[end] = source, weight
-            end += np.uint64(weight != 0)
-    for source in range(min(len(switches), len(weights))):
-        weight = weights[source]
-        scratch.sources[end], scratch.weights[end] = source, weight
-        end += np.uint64((weight != 0) & (switches[source] != 0))
-    return end
-
-
-@inline
 def list_links(network: Networks, scratch: Scratch) -> int:
     """Prepare `scratch` for one network, and count its connections, biases included."""
     hidden, output, kinds, switches = network
     n_units = len(kinds)
-    end = np.uint64(0)
-    unlisted = 0
+    end = unlisted = flags = 0
+    for source in range(len(switches)):
+        flags = (flags if source % GROUP else 0) | (switches[source] == 0) << source % GROUP
+        scratch.switched_off[source // GROUP] = flags
     for unit in range(n_units):
         if kinds[unit] != OFF:
-            end = _append_links(hidden[unit, 1:], switches, scratch, end)
+            end = append_links(hidden[unit, 1:], scratch.switched_off, scratch.sources, end)
             unlisted += hidden[unit, 0] != 0
             for node in range(len(output)):
                 unlisted += output[node, 1 + unit] != 0
         scratch.starts[1 + unit] = end
     for node in range(len(output)):
-        end = _append_links(output[node, 1 + n_units :], switches, scratch, end)
+        end = append_links(output[node, 1 + n_units :], scratch.switched_off, scratch.sources, end)
         unlisted += output[node, 0] != 0
         scratch.starts[1 + n_units + node] = end
-    return np.int64(end) + unlisted  # type: ignore[return-value]
+    return end + unlisted
 
 
 @inline
-def _sum_of_inputs(bias: float, node: int, tile: Floats, scratch: Scratch) -> Lanes:
+def _sum_of_inputs(
+    bias: float, weights: Floats, node: int, tile: Floats, scratch: Scratch
+) -> Lanes:
     start, stop = scratch.starts[node], scratch.starts[node + 1]
-    return weighted_sum(bias, tile, scratch.sources, scratch.weights, start, stop)
+    return weighted_sum(bias, tile, scratch.sources, weights, start, stop)
 
 
 @inline
@@ -103,7 +92,8 @@ def activate_unit(network: Networks, unit: int, tile: Floats, scratch: Scratch) 
     """Compute a unit on a tile of shape (inputs, LANES), after `list_links`."""
     kind = network.kinds[unit]
     if kind != OFF:
-        weighted = _sum_of_inputs(network.hidden[unit, 0], unit, tile, scratch)
+        weights = network.hidden[unit]
+        weighted = _sum_of_inputs(weights[0], weights[1:], unit, tile, scratch)
         store(scratch.activations, unit, activate(kind, weighted))
 
 
@@ -117,7 +107,7 @@ def activate_units(network: Networks, tile: Floats, scratch: Scratch) -> None:
 def output_of(network: Networks, node: int, tile: Floats, scratch: Scratch) -> Lanes:
     """One output on a tile, after `activate_units`."""
     weights, n_units = network.output[node], len(network.kinds)
-    weighted = _sum_of_inputs(weights[0], n_units + node, tile, scratch)
+    weighted = _sum_of_inputs(weights[0], weights[1 + n_units :], n_units + node, tile, scratch)
     for unit in range(n_units):
         if network.kinds[unit] != OFF:
             weighted = multiply_add(load(scratch.activations, unit), weights[1 + unit], weighted)
@@ -178,8 +168,8 @@ def _bounded_forward(
     n_units, n_links = limits.shape[1], networks.hidden[0].size + n_outputs * width
     # These are allocated here, as Python would take longer over them than over one row.
     scratch = Scratch(
-        np.empty(n_links, np.uint32),
-        np.empty(n_links),
+        np.empty(n_links + GROUP, np.uint32),
+        np.zeros(networks.hidden.shape[2] // GROUP + 1, np.uint8),
         np.zeros(n_units + n_outputs + 1, np.uint32),
         np.zeros((n_units, LANES)),
         np.zeros((1, LANES)),

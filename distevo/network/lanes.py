@@ -250,7 +250,7 @@ def store(_: Any, array: Any, row: Any, lanes: Any) -> Any:
 def weighted_sum(
     _: Any, bias: Any, array: Any, rows: Any, weights: Any, start: Any, stop: Any
 ) -> Any:
-    """`bias`, plus `weights[k] * load(array, rows[k])` for each k from `start` to `stop`."""
+    """`bias`, plus `weights[row] * load(array, row)` for each row in `rows[start:stop]`."""
 
     def codegen(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
         whole = _Emitter(context, builder, signature.return_type)
@@ -260,13 +260,10 @@ def weighted_sum(
             running = cgutils.alloca_once(builder, part.vector)
             builder.store(part.lanes(arguments[0], bias), running)
             with cgutils.for_range(builder, arguments[5], start=arguments[4]) as loop:
-                row, weight = (
-                    builder.load(builder.gep(each, [loop.index]))
-                    for each in (row_data, weight_data)
-                )
+                row = builder.load(builder.gep(row_data, [loop.index]))
                 row = context.cast(builder, row, rows.dtype, types.intp)
                 term = builder.load(part.address(data, row, first_lane), align=4)
-                weight = part.lanes(weight, weights.dtype)
+                weight = part.lanes(builder.load(builder.gep(weight_data, [row])), weights.dtype)
                 builder.store(part.multiply_add(term, weight, builder.load(running)), running)
             return builder.load(running)
 

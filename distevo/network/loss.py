@@ -84,14 +84,15 @@ class Scorer(NamedTuple):
     """For each network. Once its loss is clearly greater, the rest of the rows are skipped, and
     the loss is estimated from those so far. The rows must be in a random order."""
     activations: Floats
-    """(tiles, units, LANES): those of the network scored last. One tile means that none is kept."""
+    """(tiles, units + 1, LANES): those of the network scored last, and a spare place for one
+    unit's. One tile means that none is kept."""
     is_stale: NDArray[np.bool_]
     """Which units' kept activations no longer hold."""
 
 
 def new_scorer(networks: Networks, n_kept_tiles: int = 1) -> Scorer:
     n_units = networks.kinds.shape[1]
-    shape = n_kept_tiles if 0 < n_kept_tiles * n_units <= _MOST_KEPT else 1, n_units, LANES
+    shape = n_kept_tiles if 0 < n_kept_tiles * n_units <= _MOST_KEPT else 1, n_units + 1, LANES
     activations, bounds = (
         aligned_zeros(shape, networks.hidden.dtype),
         np.full(networks.size, np.inf),
@@ -116,15 +117,14 @@ def _true_probability(tiled: TiledSet, tile: int, node: int, n_outputs: int) -> 
 def _softmax(
     network: Networks, tiled: TiledSet, tile: int, scratch: Scratch, with_gradients: bool
 ) -> tuple[Lanes, Lanes]:
-    """A row's loss is `margin + log(denominator)`, with the largest output taken from all."""
+    """A row's loss is `margin + log(1 + others)`, with the largest output taken from all."""
     inputs, n_outputs = tiled.tiles[tile], len(network.output)
     if n_outputs == 1:  # The larger of the two terms is exp(0).
         output = output_of(network, 0, inputs, scratch)
         margin = maximum(output, 0.0) - output * _true_probability(tiled, tile, 0, 1)
-        smaller = _decay(minimum(output, 0.0 - output))
-        denominator = smaller + 1.0
+        others = _decay(minimum(output, 0.0 - output))
         if with_gradients:
-            store(scratch.outputs, 0, where_less(output, 0.0, smaller, 1.0))
+            store(scratch.outputs, 0, where_less(output, 0.0, others, 1.0))
     else:
         largest = of_true_class = repeat(0.0, inputs)
         for node in range(n_outputs):
@@ -136,20 +136,20 @@ def _softmax(
                 output, _true_probability(tiled, tile, node, n_outputs), of_true_class
             )
         margin = largest - of_true_class
-        denominator = _decay(0.0 - largest) if with_gradients else repeat(1.0, inputs)
+        others = _decay(0.0 - largest) - 1.0 if with_gradients else repeat(0.0, inputs)
         for node in range(n_outputs):
             numerator = _decay(load(scratch.outputs, node) - largest)
-            denominator = denominator + numerator
+            others = others + numerator
             if with_gradients:
                 store(scratch.outputs, node, numerator)
     if with_gradients:
-        share = 1.0 / denominator
+        share = 1.0 / (others + 1.0)
         for node in range(n_outputs):
             probability = load(scratch.outputs, node) * share
             store(
                 scratch.outputs, node, probability - _true_probability(tiled, tile, node, n_outputs)
             )
-    return margin, denominator
+    return margin, others
 
 
 @step
@@ -217,16 +217,16 @@ def add_tile(
     """
     inputs, weights = tiled.tiles[tile], load(tiled.weights, tile)
     if tiled.loss == CROSS_ENTROPY or tiled.loss == SOFT_CROSS_ENTROPY:
-        loss, denominator = _softmax(network, tiled, tile, scratch, with_gradients)
+        loss, others = _softmax(network, tiled, tile, scratch, with_gradients)
         if tiled.is_weighted:
-            loss = loss + log(denominator)
+            loss = loss + log(others + 1.0)
         else:
-            factors = where_equal(weights, 0.0, factors, factors * denominator)
+            factors = multiply_add(factors, others * weights, factors)
     else:
         loss, gradient = _regression(output_of(network, 0, inputs, scratch), tiled, tile)
         if with_gradients:
             store(scratch.outputs, 0, gradient)
-    return terms + weights * loss, factors
+    return multiply_add(weights, loss, terms), factors
 
 
 @inline
@@ -254,11 +254,11 @@ def _add_block(
 ) -> float:
     """The mean loss with one more block's share or, once that is sure to pass `bound`, an estimate
     of the whole which is above it."""
-    tiles, (sources, weights, starts, _, outputs) = tiled.tiles, scorer.scratch
+    tiles, (sources, switched_off, starts, _, outputs) = tiled.tiles, scorer.scratch
     stop, keeps = min(first + BLOCK, len(tiles)), len(scorer.activations) > 1
     terms, factors = repeat(0.0, tiles), repeat(1.0, tiles)
     for tile in range(first, stop):
-        scratch = Scratch(sources, weights, starts, scorer.activations[tile * keeps], outputs)
+        scratch = Scratch(sources, switched_off, starts, scorer.activations[tile * keeps], outputs)
         for unit in range(len(network.kinds)):
             if scorer.is_stale[unit] or not keeps:
                 activate_unit(network, unit, tiles[tile], scratch)

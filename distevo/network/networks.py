@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numpy.typing import DTypeLike, NDArray
@@ -123,42 +122,6 @@ def _copy(_: Any, source: Any, target: Any) -> Any:
         cgutils.raw_memmove(builder, into.data, cells.data, cells.nitems, cells.itemsize)
 
     return types.void(source, target), codegen
-
-
-@intrinsic
-def count_nonzero(_: Any, array: Any) -> Any:
-    """For a short contiguous array, on which LLVM's own vector loop would never start."""
-    if array.layout != "C":
-        return None
-
-    def codegen(context: Any, builder: Any, signature: Any, arguments: Any) -> ir.Value:
-        cells, word, width = (
-            context.make_array(array)(context, builder, *arguments),
-            ir.IntType(32),
-            8,
-        )
-        numbers, words, flags = (
-            ir.VectorType(each, width) for each in (cells.data.type.pointee, word, ir.IntType(1))
-        )
-        kind = ir.FunctionType(numbers, [numbers.as_pointer(), word, flags, numbers])
-        name = f"llvm.masked.load.v{width}f{array.dtype.bitwidth}.p0"
-        load = cgutils.get_or_insert_function(builder.module, kind, name)
-        count, size = cgutils.alloca_once_value(builder, word(0)), builder.trunc(cells.nitems, word)
-        with cgutils.for_range_slice(builder, word(0), size, word(width)) as (first, _):
-            left = builder.insert_element(words(None), builder.sub(size, first), word(0))
-            left = builder.shuffle_vector(left, left, words(None))
-            inside = builder.icmp_signed("<", words(list(range(width))), left)
-            address = builder.bitcast(builder.gep(cells.data, [first]), numbers.as_pointer())
-            some = builder.call(load, [address, word(4), inside, numbers(None)])
-            found = builder.bitcast(
-                builder.fcmp_unordered("!=", some, numbers(None)), ir.IntType(width)
-            )
-            builder.store(
-                builder.add(builder.load(count), builder.ctpop(builder.zext(found, word))), count
-            )
-        return builder.load(count)
-
-    return types.int32(array), codegen
 
 
 @inline

@@ -26,9 +26,11 @@ def links_of(networks: Networks) -> Links:
     width, n_inputs, n_units = kinds.shape[1], hidden.shape[2] - 1, (kinds != OFF).sum(axis=1)
     in_node_order = np.r_[0, 1 + width : 1 + width + n_inputs, 1 : 1 + width]
     weights = np.hstack([np.pad(hidden, ((0, 0), (0, 0), (0, width))), output[:, :, in_node_order]])
-    member, node, source = np.nonzero(weights)
-    target = 1 + n_inputs + np.where(node < width, node, node - width + n_units[member])
-    return Links(source.astype(np.int32), target.astype(np.int32), weights[weights != 0])
+    is_link, node = weights != 0, np.arange(weights.shape[1])
+    sources = np.broadcast_to(np.arange(weights.shape[2], dtype=np.int32), weights.shape)
+    targets = 1 + n_inputs + np.where(node < width, node, node - width + n_units[:, None])
+    counts = np.count_nonzero(is_link, axis=2).ravel()
+    return Links(sources[is_link], targets.astype(np.int32).repeat(counts), weights[is_link])
 
 
 def count_columns_read(networks: Networks, encoding: Encoding) -> NDArray[np.intp]:

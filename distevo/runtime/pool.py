@@ -2,16 +2,17 @@
 
 import platform
 import queue
+import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from distevo.runtime.messages import (
     SILENCE_SECONDS,
@@ -214,11 +215,18 @@ class WorkerPool:
         return losses
 
 
+@lru_cache(1)
+def _thread_pools(n_modules: int) -> ThreadpoolController:
+    """Finding the libraries takes milliseconds, and only an import can add one."""
+    return ThreadpoolController()
+
+
 @contextmanager
 def worker_pool(
     stop: threading.Event, n_threads: int, transport: Transport | None = None
 ) -> Iterator[WorkerPool]:
-    with threadpool_limits(1):  # With more threads of its own, BLAS would round differently.
+    # With more threads of its own, BLAS would round differently.
+    with _thread_pools(len(sys.modules)).limit(limits=1):
         pool = WorkerPool(stop, n_threads, transport)
         try:
             yield pool

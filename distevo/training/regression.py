@@ -75,7 +75,8 @@ class Regression(Loss):
         target = self.target
         low, high = (target.to_outputs(bound, rows.offsets) for bound in (target.low, target.high))
         # Under a log link, a bound that is not positive is NaN here, and holds nothing.
-        return np.fmin(np.fmax(outputs, low), high).astype(outputs.dtype)
+        held = np.fmax(outputs, low, dtype=outputs.dtype)
+        return np.fmin(held, high, out=held)
 
     def tamed(self, outputs: Floats, rows: TrainingSet) -> Floats:
         """No further from the targets' range than that is wide."""

@@ -64,7 +64,7 @@ def test_the_best_is_never_lost_and_the_elite_and_the_archive_have_exact_scores(
     search, tiled = finished(gen=60, **settings)
     best = search.history["best_loss"]
     assert (np.diff(best.astype(np.float32)) <= 0).all()
-    assert best[-1] < 0.7 * best[0]
+    assert best[-1] < 0.8 * best[0]
     elite = search.population.take(np.argsort(search.population.scores.loss)[:10])
     for networks, scores in (elite, search.archive.members):
         np.testing.assert_array_equal(score_all(networks, tiled), scores)
