@@ -118,7 +118,7 @@ def _findings(study: "Study") -> Iterator[str]:
             if n_series
             else f"{len(study.predictions(number)):,} rows"
         )
-        yield f"Held out, {held}: {', '.join(shown)}."
+        yield f"Held out, {held}: {', '.join(shown)}." if shown else "No value could be held out."
     run, data = runs.loc[study.pick()], study.data_of()
     rows, features = f"all {data['rows']:,} rows", f"of {len(data['columns'])} features"
     if data["series"]:  # Its rows and columns are windows and lags, and not those of the file.

@@ -19,17 +19,23 @@ from distevo.estimators.tables import (
     numbers,
     training_table,
 )
-from distevo.estimators.time_index import SeriesIndex, keys_in, times_in
+from distevo.estimators.time_index import SeriesIndex, keys_in, refuse_split_time, times_in
 from distevo.export import Format
+from distevo.forecasting.calendar import fit_calendar
 from distevo.forecasting.dataset import dataset_of
 from distevo.forecasting.grouping import build_panel, later_panel
-from distevo.forecasting.lagging import build_series
+from distevo.forecasting.lagging import arrange, build_series, numbered
 from distevo.forecasting.panel import Panel
 from distevo.forecasting.recursion import DEFAULT_LEVEL
 from distevo.forecasting.series import DEFAULT_HORIZON, TARGET, Series, Trend
 from distevo.reading import ReadOptions
 from distevo.study.forecasts import Forecasting
 from distevo.study.validation import blaming
+
+_ONE_COLUMN = (
+    "Give one column of numbers, with any times as its index. `unstack()` turns a frame with a "
+    "column for each series into one."
+)
 
 
 def _columns(X: Any) -> pd.DataFrame:
@@ -90,7 +96,7 @@ class EvoNetForecaster(EvoNet):
         if np.ndim(series) == 2 and np.shape(series)[1] == 1:
             series = series.iloc[:, 0] if isinstance(series, pd.DataFrame) else np.ravel(series)
         if np.ndim(series) != 1 or len(series) == 0:
-            raise InputError(f"the series has the shape {np.shape(series)}. Give one of numbers.")
+            raise InputError(f"the series has the shape {np.shape(series)}. {_ONE_COLUMN}")
         is_labelled, series = isinstance(series, pd.Series), pd.Series(series)
         settings = ("lags", "input_lags", "known", "season", "trend", "horizon")
         with blaming("the series"):
@@ -114,6 +120,7 @@ class EvoNetForecaster(EvoNet):
 
     def _with_time_last(self, index: pd.Index) -> pd.Index:
         if self.by is None:
+            refuse_split_time(index)
             return index
         by = [self.by] if isinstance(self.by, str) else list(self.by)
         others = [name for name in index.names if name not in by]
@@ -126,7 +133,8 @@ class EvoNetForecaster(EvoNet):
 
     @staticmethod
     def _variables(series: pd.Series, X: Any) -> Table:
-        inputs = training_table(pd.DataFrame(index=series.index) if X is None else _columns(X))
+        frame = pd.DataFrame(index=series.index) if X is None else _columns(X)
+        inputs = training_table(_in_order_of(series.index, frame))
         target = series.name if isinstance(series.name, str) and series.name else "y"
         if inputs.n_rows != len(series):
             raise InputError(f"X has {inputs.n_rows:,} rows, for {len(series):,} values.")
@@ -189,13 +197,38 @@ class EvoNetForecaster(EvoNet):
         rows, given = _future(series, frame)
         series = replace(series, foreseen=(*series.foreseen, *set(given).difference(series.known)))
         if not series.by:
-            return Panel.of(replace(stored, series=series).member(0).followed_by(rows))
+            series = replace(stored, series=series).member(0)
+            return Panel.of(series.followed_by(_by_date(rows, frame.index, series)))
         if frame.index.nlevels != len(series.by) + 1:
             raise InputError("X needs an index like the series': their names, and then the time.")
         index = self._with_time_last(frame.index)
         stamps = times_in(index, like=series.calendar)
         keys, times = keys_in(index), stamps and stamps.times
         return later_panel(replace(stored, series=series), rows, keys, times, "X")[0]
+
+
+def _in_order_of(index: pd.Index, frame: pd.DataFrame) -> pd.DataFrame:
+    """Rows that have the series' labels in another order are matched by those, as pandas would."""
+    if frame.index.equals(index) or len(frame) != len(index) or not frame.index.is_unique:
+        return frame
+    if index.nlevels != frame.index.nlevels or isinstance(frame.index, pd.RangeIndex):
+        return frame
+    places = frame.index.get_indexer(index)
+    return frame.iloc[places] if (places >= 0).all() else frame
+
+
+def _by_date(rows: Table, index: pd.Index, series: Series) -> Table:
+    """A row for each step from the series' end on, placed by any dates that reach so far."""
+    end = series.calendar.from_step(series.end)
+    stamps = times_in(index, like=end) if len(index) and index.nlevels == 1 else None
+    if end.unit == "number" or stamps is None or stamps.times.dtype.kind != "M":
+        return rows
+    calendar, steps = fit_calendar(stamps.times, numbered, end)
+    steps += end.step_of(calendar)
+    if steps.max() < 0:
+        return rows
+    ahead = replace(rows, values=rows.values[:, steps >= 0])
+    return arrange(ahead, end, steps[steps >= 0], "X", numbered)
 
 
 def _whole(horizon: Any) -> int:

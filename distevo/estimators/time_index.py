@@ -5,13 +5,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from distevo.data.spelling import tidy
+from distevo.data.spelling import listing, tidy
 from distevo.data.table import Values
 from distevo.errors import InputError
 from distevo.forecasting.calendar import Calendar, on_steady_clock
 from distevo.forecasting.grouping import Keys
-from distevo.reading.timing import Timestamps
+from distevo.reading import ReadOptions
+from distevo.reading.column import Column
+from distevo.reading.dates import holds_dates, holds_periods
+from distevo.reading.sheet import Sheet
+from distevo.reading.time_parts import unit_of
+from distevo.reading.timing import Timestamps, read_times, with_day_order
 
 _HOUR = 3600
 
@@ -25,16 +31,16 @@ def times_in(
         times = times.to_timestamp()
     elif times.inferred_type in ("date", "datetime"):
         times = pd.DatetimeIndex(times)
-    elif index.nlevels > 1 and times.inferred_type in ("string", "categorical"):
-        try:
-            times = pd.to_datetime(times.astype(str), format="ISO8601")
-        except ValueError as error:
+    elif times.inferred_type in ("string", "categorical"):
+        if not (stamps := _spelt_times(times, targets, like)) and index.nlevels > 1:
             raise InputError(
                 f"the last level of the index must be the time, and has {times[0]!r}. Give dates "
                 "or numbers there, or name the other levels with `by`."
-            ) from error
+            )
+        return stamps
     if not isinstance(times, pd.DatetimeIndex):
-        return Timestamps(times.to_numpy(np.float64)) if times.dtype.kind in "fiu" else None
+        is_time = times.dtype.kind in "fiu" and not _numbers_rows(index)
+        return Timestamps(times.to_numpy(np.float64)) if is_time else None
     local = times.tz_localize(None).to_numpy()
     # Local days stay whole across a change of the clocks.
     if times.tz is None or times.is_normalized:
@@ -45,6 +51,38 @@ def times_in(
     assert targets is not None
     steady, offset = on_steady_clock(local, utc, targets)
     return Timestamps(steady, True, None, offset)
+
+
+def _numbers_rows(index: pd.Index) -> bool:
+    """Whether it holds the row numbers that a frame keeps when it is sorted by something else."""
+    is_plain = index.nlevels == 1 and index.name is None and index.dtype.kind in "iu"
+    return is_plain and not index.is_monotonic_increasing and index.min() < len(index)
+
+
+def _spelt_times(
+    cells: pd.Index, targets: Values | None, like: Calendar | None
+) -> Timestamps | None:
+    """Dates that were left as text, read as a file's are."""
+    texts = pa.chunked_array([pa.array(cells.astype("string"), pa.string())])
+    sheet = Sheet("the index", {"time": texts}, 1 + np.arange(len(cells)), "row")
+    column = Column(sheet, "time", ReadOptions())
+    if not (holds_dates(column) or holds_periods(column)):
+        return None
+    try:
+        return read_times([with_day_order(column)], like, targets)
+    except InputError as error:
+        fault = str(error).partition(". ")[0]
+        raise InputError(f"{fault}. Convert the index with `pandas.to_datetime`.") from error
+
+
+def refuse_split_time(index: pd.Index) -> None:
+    """Levels such as year and month would pass for the names of series, and their time."""
+    units = [unit_of(name) if isinstance(name, str) else None for name in index.names[-2:]]
+    if index.nlevels > 1 and all(units):
+        raise InputError(
+            f"the levels {listing(index.names[-2:])} of the index seem to be parts of one time. "
+            "Join them into dates or, if each of the first is a series, give it as `by`."
+        )
 
 
 def _words(level: pd.Index) -> list[str]:

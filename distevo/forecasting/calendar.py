@@ -62,6 +62,8 @@ class Calendar(NamedTuple):
         """Steps in the year, week, day, hour or minute that such data usually repeat with."""
         if self.gaps:
             return next(iter(self.seasons), None)
+        if self.unit == "number" and 1600 < self.first < 2200:  # These are years, like 1949.083.
+            return next((n for n in (4, 12) if abs(n * self.stride - 1) < 0.01), None)
         lengths = (cycle / self.stride for cycle in _CYCLES.get(self.unit, ()))
         whole = (int(n) for n in lengths if 2 <= n <= _LONGEST_SEASON and n.is_integer())
         return next(whole, _SEASONS.get((self.unit, self.stride)))
@@ -100,6 +102,10 @@ class Calendar(NamedTuple):
         turn = step % (len(self.gaps) or 1)
         first = self.first + int(self.slots(step)) * self.stride
         return self._replace(first=first, gaps=self.gaps[turn:] + self.gaps[:turn])
+
+    def step_of(self, other: "Calendar") -> int:
+        """The step at which another calendar of the same grid starts."""
+        return int(self.steps_from(np.array([round((other.first - self.first) / self.stride)]))[0])
 
     def times(self, steps: Steps, shifts: Values | float = 0.0) -> Times:
         """`shifts` are in units."""
@@ -153,6 +159,8 @@ def usual_gap(counts: Values) -> float:
 def find_unit(times: Times) -> Unit:
     if times.dtype.kind != "M":
         return "number"
+    if (times == times[:1].astype("M8[D]")).all():  # A lone date has no gap to go by.
+        return "day"
     gap = usual_gap(count_units(times, "second")) / _DAY
     if gap < 0.95 or (gap < 26 and abs(gap - round(gap)) > 0.05):
         return "second"

@@ -18,6 +18,7 @@ from distevo.forecasting.calendar import MAX_STEPS_PER_ROW, Calendar, Place, Ste
 from distevo.forecasting.lagging import (
     add_noise,
     check_not_empty,
+    gap_advice,
     lagged,
     numbered,
     variables_chosen,
@@ -229,6 +230,9 @@ def build_panel(
     _spread_fixed(values, members.length, fixed := tuple((1 + np.flatnonzero(is_fixed)).tolist()))
 
     bare = Panel(lagged(grid, calendar, options, 1, (), name), members)
+    if (gaps := bare.ends.step - bare.counts).any():
+        advice = gap_advice(values[TARGET])
+        source.warn(np.flatnonzero(gaps), f"{gaps.sum():,} values are missing. {advice}")
     ahead = [bare.read(variable, *bare.ends) for variable in range(len(values))]
     with_future = np.flatnonzero(np.mean(~np.isnan(ahead), axis=1) > 0.5).tolist()
     n_values = int(np.median(bare.counts))

@@ -8,7 +8,7 @@ import numpy as np
 
 from distevo.data.limits import check_size
 from distevo.data.spelling import listing
-from distevo.data.table import Table
+from distevo.data.table import Table, Values
 from distevo.errors import InputError
 from distevo.forecasting.calendar import Calendar, Place, Steps, Times, fit_calendar, may_repeat
 from distevo.forecasting.series import TARGET, Lag, Series, SeriesOptions
@@ -83,7 +83,8 @@ def lagged(
     lags = [Lag(TARGET, n) for n in options.lags or default_lags(season, n_values)]
     for variable in range(1, len(names)):
         lags += [Lag(variable, n) for n in ((0,) if variable in known else options.input_lags)]
-    cycle, roles = None if season == 1 else season, (_marks(grid), tuple(foreseen), fixed)
+    cycle = None if season == 1 else season
+    roles = _marks(grid), tuple(foreseen), fixed, _periodic(grid, cycle)
     return Series(grid, tuple(lags), cycle, options.horizon, options.trend, calendar, *roles)
 
 
@@ -107,6 +108,13 @@ def _marks(grid: Table) -> tuple[int, ...]:
         for variable, (cells, levels) in enumerate(zip(values, grid.levels, strict=True))
         if np.isnan(cells).any() and (levels or np.fmin.reduce(cells) == np.fmax.reduce(cells))
     )
+
+
+def _periodic(grid: Table, season: int | None) -> tuple[int, ...]:
+    if season is None or grid.n_rows < 2 * season:
+        return ()
+    changes = np.abs(grid.values[1:, season:] - grid.values[1:, :-season])
+    return tuple((1 + np.flatnonzero(np.fmax.reduce(changes, axis=1) == 0)).tolist())
 
 
 def default_lags(season: int | None, n_values: int) -> tuple[int, ...]:
@@ -133,6 +141,14 @@ def variables_chosen(
     return (target, *(name for name in others if name in chosen))
 
 
+def gap_advice(targets: Values) -> str:
+    """Files of sales often have no row for a day without any."""
+    lacks_zeros = 0 < np.fmin.reduce(targets) <= 3 and not np.nansum(targets % 1)
+    return "They count as unknown" + (
+        ", so if they mean zero, add rows that say so" if lacks_zeros else ", and not as zero"
+    )
+
+
 def arrange(rows: Table, calendar: Calendar, steps: Steps, source: str, place: Place) -> Table:
     """A row for each step, with NaN in the gaps. What had to be put right is reported."""
     check_size(source, int(steps.max()) + 1, len(rows.names))
@@ -147,8 +163,8 @@ def arrange(rows: Table, calendar: Calendar, steps: Steps, source: str, place: P
             row = int(agree.argmin())
             raise InputError(
                 f"{place(row)}: {calendar.name(steps[row])} already has other values, at "
-                f"{place(int((steps == steps[row]).argmax()))}. Keep one row for each time or, "
-                "for several series, give the columns that name them as `by`."
+                f"{place(int((steps == steps[row]).argmax()))}. Keep one row for each time, such "
+                "as their sum. For several series, give the columns that name them as `by`."
             )
         log.warning("%s: left out %d rows that repeat another's time.", source, repeats)
     if (np.diff(steps) < 0).any():
@@ -156,9 +172,9 @@ def arrange(rows: Table, calendar: Calendar, steps: Steps, source: str, place: P
     recorded = np.flatnonzero(~np.isnan(grid[TARGET]))
     if (gaps := np.diff(recorded) - 1).any():
         log.warning(
-            "%s: %r is missing at %d of %d steps; the longest gap is %d, after %s. Lags read the "
-            "last value before a gap.",
+            "%s: %r is missing at %d of %d steps; the longest gap is %d, after %s. %s.",
             *(source, rows.names[TARGET], gaps.sum(), np.ptp(recorded) + 1),
             *(gaps.max(), calendar.name(recorded[gaps.argmax()])),
+            gap_advice(grid[TARGET]),
         )
     return replace(rows, values=grid)

@@ -9,6 +9,7 @@ import numpy as np
 from distevo.data.table import Table, Values
 from distevo.forecasting.adjustment import Adjustment, adjust
 from distevo.forecasting.panel import Origins, Panel
+from distevo.forecasting.seasons import cyclic_change
 from distevo.forecasting.series import DEFAULT_HORIZON, TARGET, Lag, Series
 from distevo.forecasting.smoothing import RATES, Smoothing, smooth
 from distevo.forecasting.windows import ratio, slope, zero_filled
@@ -77,22 +78,26 @@ def _outside(panel: Panel, lag: Lag, origins: Origins, ahead: np.ndarray) -> Val
     return panel.read(lag.variable, origins.member, steps)
 
 
-def _drivers(panel: Panel, origins: Origins, ahead: np.ndarray) -> Values:
-    """The outside inputs that change, as numbers: (inputs, steps, origins). Known ones go first."""
-    series, drivers = panel.series, []
+def _drivers(panel: Panel, origins: Origins, n_steps: int, horizon: int) -> Values:
+    """The outside inputs that change, as numbers: (inputs, steps + horizon, origins). Known ones go
+    first. The others go on with their cycles, as their effects may hold the series' seasons."""
+    series, drivers = panel.series, list[Values]()
     for lag in sorted(series.lags[series.n_target_lags :], key=lambda lag: lag.steps):
         levels, is_mark = series.variables.levels[lag.variable], lag.variable in series.marks
         if lag.variable in series.fixed or len(levels or ()) > _MOST_LEVELS:
             continue
-        cells = _outside(panel, lag, origins, ahead)
+        cells = _outside(panel, lag, origins, np.arange(-n_steps, horizon))
         if levels is None:
-            drivers.append(~np.isnan(cells) if is_mark else cells)
+            numbers = [1.0 * ~np.isnan(cells) if is_mark else cells]
         else:
-            blank = 0 if is_mark else 0 * cells
-            drivers += [blank + (cells == level) for level in range(not is_mark, len(levels))]
-        if len(drivers) >= _MOST_DRIVERS:
+            blank = 0.0 if is_mark else 0 * cells
+            numbers = [blank + (cells == level) for level in range(not is_mark, len(levels))]
+        if lag.variable not in series.known and (n_unknown := horizon - lag.steps) > 0:
+            for each in numbers:
+                each[-n_unknown:] += cyclic_change(each[:-n_unknown], series.seasons, n_unknown)
+        if len(drivers := drivers + numbers) >= _MOST_DRIVERS:
             break
-    return np.array(drivers, np.float64).reshape(len(drivers), len(ahead), len(origins.step))
+    return np.array(drivers).reshape(len(drivers), n_steps + horizon, len(origins.step))
 
 
 def smoothed_windows(
@@ -104,7 +109,7 @@ def smoothed_windows(
     for first in range(0, len(origins.step), stride):
         some = origins.take(slice(first, first + stride))
         values = panel.read(TARGET, some.member, some.step + np.arange(-n_steps, 0)[:, None])
-        drivers = _drivers(panel, some, np.arange(-n_steps, horizon))
+        drivers = _drivers(panel, some, n_steps, horizon)
         adjusted = adjust(values, drivers, panel.series.seasons, horizon)
         yield some, adjusted, smooth(adjusted.values[-SMOOTHED_STEPS:], horizon)
 

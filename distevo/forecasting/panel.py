@@ -121,8 +121,6 @@ class Panel:
         lengths = np.minimum(members.length, ends + MAX_HORIZON) - skipped
         kept = ranges(lengths)
         rows = (self.firsts + skipped)[kept.member] + kept.step
-        calendar = self.series.calendar
-        slots = round((tail.calendar.first - calendar.first) / calendar.stride)
-        starts = members.start + skipped - calendar.steps_from(np.array([slots]))
+        starts = members.start + skipped - self.series.calendar.step_of(tail.calendar)
         past = Past(self.series.variables.values[:, rows].ravel())
         return members._replace(length=lengths, start=starts), past

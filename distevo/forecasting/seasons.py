@@ -1,12 +1,13 @@
 """Seasonal indices by classical decomposition, shrunk as far as cross-validation asks."""
 
+from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from distevo.data.table import Values
-from distevo.forecasting.windows import by_cycle, ratio, zero_filled
+from distevo.forecasting.windows import by_cycle, mean_of, ratio, zero_filled
 
 _DECAYS = (1.0, 0.7)
 """How much a cycle may count beside the one after it."""
@@ -127,3 +128,20 @@ def decompose(values: Values, period: int) -> Season:
         deviations[-1] - (factor[-1] - 1) * levels[-1] - offset[-1] * ones[-1],
         1 + shrinkage * np.minimum(ratio(period, is_used.sum(axis=0)), 1),
     )
+
+
+def cyclic_change(values: Values, seasons: Sequence[int], horizon: int) -> Values:
+    """(horizon, windows): how far the cycles take the values from their last. It is a quick
+    estimate, from the mean of each part of a cycle, shrunk by the F statistic of those means."""
+    rest, change = values - mean_of(values), np.zeros((horizon, values.shape[1]))
+    for period in (period for period in seasons if period < len(values)):
+        sums, counts = (
+            by_cycle(a, period).sum(axis=0) for a in (zero_filled(rest), ~np.isnan(rest))
+        )
+        means, phases = ratio(sums, counts), np.arange(-len(values), 0) % period
+        within = np.nansum(np.square(rest - means[phases]), axis=0)
+        freedom, between = counts.sum(axis=0) - period, (sums * means).sum(axis=0) / (period - 1)
+        means *= np.clip(1 - ratio(within, between * freedom * (freedom >= period), 1), 0, 1)
+        rest = rest - means[phases]
+        change += means[np.arange(horizon) % period] - means[-1]
+    return change

@@ -22,7 +22,7 @@ MAX_HORIZON = 10_000
 MAX_LAG = 100_000
 DEFAULT_HORIZON = 12
 
-_ROLES = ("marks", "foreseen", "fixed", "by")
+_ROLES = ("marks", "foreseen", "fixed", "periodic", "by")
 
 
 def _as_lags(lags: Any) -> Any:
@@ -82,6 +82,8 @@ class Series:
     run out, the last one stays."""
     fixed: tuple[int, ...] = ()
     """Among several series: the variables that never change within one."""
+    periodic: tuple[int, ...] = ()
+    """The variables that repeat exactly with the season, such as the day of the week."""
     by: tuple[str, ...] = ()
     """The columns that name each of several series."""
 
@@ -167,7 +169,7 @@ class Series:
         values in a run's record instead."""
         table, first, values = self.variables, 0, self.variables.values[:, :0]
         if not self.by:
-            first = max(0, self.end - self.reach)
+            first = max(0, self.end - max(self.reach, *map(self._period, range(len(table.names)))))
             future = table.values[:, self.end : self.end + MAX_HORIZON]
             values = np.hstack([self.filled[:, first : self.end], future])
         return {
@@ -195,13 +197,16 @@ class Series:
     ) -> Values:
         """(horizon, origins): forecasts from the step `origin` on, each fed into the next window.
 
-        From the origin on, nothing recorded is read but the variables known in advance. The other
-        outside inputs stay at their last value.
+        From the origin on, nothing recorded is read but the variables known in advance. Periodic
+        ones repeat, and the other outside inputs stay at their last value.
         """
         forecasts = np.empty((horizon, len(origins)))
         for ahead in range(horizon):
             forecasts[ahead] = predict(self._windows(origins, forecasts[:ahead]))
         return forecasts
+
+    def _period(self, variable: int) -> int:
+        return self.season if self.season and variable in self.periodic else 1
 
     def _windows(self, origins: NDArray[np.intp], forecasts: Values) -> Table:
         """The windows of the steps that follow `forecasts`."""
@@ -211,11 +216,11 @@ class Series:
             if steps > ahead or variable in self.known:
                 times = np.minimum(origins + ahead - steps, filled.shape[1] - 1)
                 column[:] = filled[variable, times]
+            elif variable == TARGET:
+                column[:] = forecasts[ahead - steps]
             else:
-                column[:] = (
-                    forecasts[ahead - steps]
-                    if variable == TARGET
-                    else filled[variable, origins - 1]
-                )
+                period = self._period(variable)
+                times = origins + (ahead - steps) % period - period
+                column[:] = filled[variable, np.where(times < 0, origins - 1, times)]
         levels = tuple(self.variables.levels[lag.variable] for lag in self.lags)
         return Table(self.column_names, levels, values)

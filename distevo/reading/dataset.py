@@ -115,7 +115,7 @@ def _check_learnable(schema: Schema) -> None:
     if not schema.features.keys() - {schema.exposure}:
         raise InputError(
             f"{about} is the only usable column. List features under `keep` or, if the columns "
-            "were not told apart, set `delimiter`."
+            "were not told apart, set `delimiter`. To forecast it, name a column as `time`."
         )
 
 

@@ -12,6 +12,7 @@ from dateutil import parser
 from numpy.typing import NDArray
 
 from distevo.data.spelling import fold_name
+from distevo.errors import InputError
 from distevo.reading import date_patterns, names
 from distevo.reading.column import Column
 from distevo.reading.options import ColumnFormat
@@ -35,6 +36,11 @@ _PACKED = re.compile(rf"(?P<year>{_YEAR})M?(?P<month>{_MONTH})(?P<day>0[1-9]|[12
 _QUARTER = re.compile(rf"(?=.*(?P<year>{_YEAR}))(\d{{4}}\W?)?Q(?P<quarter>[1-4])(\W?\d{{4}})?")
 _WEEK = re.compile(rf"(?P<year>{_YEAR})(?P<mark>[-/ ]?[Ww]|-|)(?P<week>0?[1-9]|[1-4]\d|5[0-3])")
 _MONTH_AND_YEAR = re.compile(rf"(?P<month>0?[1-9]|1[0-2])[-/](?P<year>{_YEAR})")
+_DOTTED_MONTH = re.compile(rf"(?P<month>{_MONTH})\.(?P<year>{_YEAR})")
+_YEAR_AND_MONTH = re.compile(rf"{_YEAR}[- ]{_MONTH_NAME}", re.IGNORECASE)
+_SHORT_QUARTER = re.compile(r"(?=Q?(?P<quarter>[1-4]))(Q\d\W+|\dQ\W?)(?P<year>\d\d)")
+_PERIODS = (_QUARTER, _SHORT_QUARTER, _PACKED, _MONTH_AND_YEAR, _DOTTED_MONTH, _YEAR_AND_MONTH)
+_FISCAL_YEAR = re.compile(rf"(?P<mark>FY ?)?(?P<year>{_YEAR})([-/](\d\d)?(?P<next>\d\d))?")
 _SHORT_YEAR = re.compile(
     r"(\d\d?[-/.]\d\d?[-/.]|([A-Za-z]{3,},? )?(\d\d?[- ])?[A-Za-z]{3,}\.?[- ](\d\d?,? )?)"
     r"(?P<year>\d\d)(?=$|,?[ T]\d\d?:)"
@@ -65,9 +71,34 @@ def holds_dates(column: Column) -> bool:
 
 
 def holds_periods(column: Column) -> bool:
-    """Whether every cell is like 2024Q1, 2024M01 or 01/2024."""
-    spellings = (_QUARTER, _PACKED, _MONTH_AND_YEAR)
-    return any(all(map(spelling.fullmatch, column.categories)) for spelling in spellings)
+    """Whether every cell is like 2024Q1, 2024M01, 2024 Jan or 01/2024."""
+    words = column.categories
+    return bool(words) and any(all(map(spelling.fullmatch, words)) for spelling in _PERIODS)
+
+
+def is_time_text(word: str) -> bool:
+    """Whether it is a date, a week, a month or a quarter, whatever its column."""
+    is_week = "w" in word.lower() and _WEEK.fullmatch(word)
+    return bool(is_week or any(spelling.fullmatch(word) for spelling in (_DATE, *_PERIODS)))
+
+
+def _fiscal_year(word: str) -> float:
+    if not (found := _FISCAL_YEAR.fullmatch(word)):
+        return np.nan
+    year = int(found["year"])
+    is_fiscal = int(found["next"]) == (year + 1) % 100 if found["next"] else found["mark"]
+    return year if is_fiscal else np.nan
+
+
+def holds_fiscal_years(column: Column) -> bool:
+    """Whether every cell is like FY2024 or 2024/25."""
+    words = column.categories
+    return bool(words) and not any(np.isnan(_fiscal_year(word)) for word in words)
+
+
+def fiscal_years(column: Column) -> NDArray[np.float64]:
+    """The first year that each cell names."""
+    return np.array([*map(_fiscal_year, column.words)], np.float64)[column.codes]
 
 
 def holds_weeks(column: Column, is_expected: bool = False) -> bool:
@@ -136,6 +167,7 @@ def read_dates(
     last_year: int = _LAST_SHORT_YEAR,
     remedy: str = "",
     is_weekly: bool = False,
+    is_quiet: bool = False,
 ) -> Dates:
     """`day_first` applies only if the column leaves that open. A two-digit year is in the century
     that ends with `last_year`. `remedy` is added to the advice about a cell that is no date. If
@@ -159,7 +191,7 @@ def read_dates(
         found = _from_moments(list(filter(None, moments)))
     short = {word for word, (_, is_short) in in_full.items() if is_short}
     if short and last_year == _LAST_SHORT_YEAR:
-        _check_century(column, short, found.local)
+        _check_century(column, short, found.local, is_quiet)
     positions = {word: position for position, word in enumerate(words)}
     rows = np.array([positions.get(word, -1) for word in column.words])[column.codes]
     absent = np.datetime64("NaT", "us")
@@ -170,6 +202,16 @@ def read_dates(
 def _pattern(column: Column) -> str | None:
     trained = column.trained.pattern if column.trained else None
     return column.sheet.date_patterns.get(column.name, trained)
+
+
+def leaves_order_open(column: Column) -> bool:
+    """Whether nothing says if the day or the month comes first in dates like 01/02/2024."""
+    try:
+        if column.text_rows.any() and not _pattern(column):
+            _day_first(column, None)
+    except InputError:
+        return True
+    return False
 
 
 def _day_first(column: Column, usual: bool | None) -> bool | None:
@@ -205,6 +247,10 @@ def _in_full(word: str, pattern: str | None, last_year: int) -> tuple[str, bool]
         return f"{found['year']}-{found['month']}-{found['day'] or '01'}", False
     if found := _QUARTER.fullmatch(word):
         return f"{found['year']}-{3 * int(found['quarter']) - 2:02}-01", False
+    if found := _SHORT_QUARTER.fullmatch(word):
+        return f"{full_year(int(found['year']))}-{3 * int(found['quarter']) - 2:02}-01", True
+    if found := _DOTTED_MONTH.fullmatch(word):
+        return f"{found['year']}-{found['month']}-01", False
     if found := _SHORT_YEAR.match(word):
         return f"{found[1]}{full_year(int(found['year']))}{word[found.end() :]}", True
     return word, False
@@ -241,8 +287,9 @@ def _from_moments(moments: list[datetime]) -> Dates:
     return Dates(local, local - offsets if any(moment.tzinfo for moment in moments) else None)
 
 
-def _check_century(column: Column, short: set[str], times: Moments) -> None:
+def _check_century(column: Column, short: set[str], times: Moments, is_quiet: bool) -> None:
     first, last = np.array([times.min(), times.max()], "M8[Y]")
     if last - first > np.timedelta64(90, "Y"):
         raise column.error(column.rows_with(short), "leaves its century open. Write years in full.")
-    log.warning("%s: two-digit years are read as %s to %s.", column.sheet.source, first, last)
+    if not is_quiet:
+        log.warning("%s: two-digit years are read as %s to %s.", column.sheet.source, first, last)

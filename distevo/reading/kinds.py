@@ -7,6 +7,7 @@ import numpy as np
 
 from distevo.reading import names
 from distevo.reading.column import Column
+from distevo.reading.counts import holds_counts
 from distevo.reading.dates import holds_dates, holds_periods, is_packed, is_serial
 from distevo.reading.sheet import Kind
 
@@ -132,3 +133,7 @@ def is_continuous(column: Column) -> bool:
         return len(values) > 10 or mostly_unique
     numbered = len(values) > 0 and values[0] in (0, 1) and values[-1] <= 1.25 * len(values)
     return len(values) > (10 if mostly_unique else MANY) and (mostly_unique or not numbered)
+
+
+def is_quantity(target: Column) -> bool:
+    return is_continuous(target) or holds_counts(target)

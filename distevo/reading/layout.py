@@ -131,6 +131,8 @@ def _is_header(source: str, rows: Sequence[Row], header: bool | None, known: Kno
     names = {fold_name(name) for name in (*known.names, *TARGET_NAMES)}
     if 2 * len(set(cells).intersection(known.names)) > len(cells):
         return True
+    if _ends_with_years(cells) and not (body and _ends_with_years(body[0])):
+        return True
     offset = int(bool(body) and len(_complete(cells, rows[1:])) > len(cells))
     votes: Counter[str] = Counter()
     for i, cell in enumerate(cells, offset):
@@ -154,6 +156,12 @@ def _is_header(source: str, rows: Sequence[Row], header: bool | None, known: Kno
         f"{source}, line {line}: this row could be column names or data. "
         "Set `header` to true or false."
     )
+
+
+def _ends_with_years(cells: Sequence[str]) -> bool:
+    """Whether its last cells are successive years, as in the header of a wide file of series."""
+    years = [int(cell) for cell in cells[-8:] if len(cell) == 4 and cell.isdecimal()]
+    return len(years) >= 7 and 1600 < years[0] < 2100 and set(np.diff(years)) in ({1}, {-1})
 
 
 def _compare(cell: str, below: Sequence[str]) -> str:

@@ -66,6 +66,12 @@ def load_matching(
     """Read a file that must have the `needed` columns, given with their categories."""
     categories = {level for levels in needed.values() for level in levels or ()}
     sheet = load_sheet(path, options, Known({*training.names, *needed}, categories))
+    return matched(sheet, options, needed, training)
+
+
+def matched(
+    sheet: Sheet, options: ReadOptions, needed: Collection[str], training: TrainingColumns
+) -> Match:
     if not sheet.has_header:
         sheet = _name_by_position(sheet, training)
     match = Match(sheet, match_names({*training.names, *needed}, sheet.cells), options)

@@ -12,26 +12,26 @@ from numpy.typing import NDArray
 
 from distevo.data.spelling import fold_name, listing
 from distevo.errors import InputError
-from distevo.reading import dates
+from distevo.reading import dates, wide
 from distevo.reading.categories import code, find_levels
 from distevo.reading.column import Column
-from distevo.reading.counts import holds_counts
-from distevo.reading.keys import find_keys, repeated_time
 from distevo.reading.kinds import (
     MANY,
     find_kind,
     holds_codes,
     is_continuous,
     is_padded_measurement,
+    is_quantity,
     reason_to_ignore,
 )
 from distevo.reading.layout import TARGET_NAMES, Known
 from distevo.reading.options import ColumnFormat, ReadOptions
+from distevo.reading.recognition import Recognition
 from distevo.reading.roles import Roles
 from distevo.reading.sheet import Kind, Sheet, is_empty, match_names
 from distevo.reading.sources import load_sheet
 from distevo.reading.target import find_classes, labelled_rows
-from distevo.reading.timing import is_regular, read_times, time_columns
+from distevo.reading.timing import time_columns
 from distevo.reading.weights import weighted_rows
 
 log = logging.getLogger(__name__)
@@ -60,7 +60,8 @@ class Schema:
     positions: NDArray[np.intp]
     """Each row's place among the file's rows, the empty ones included."""
     is_series: bool
-    time: str | None
+    time: tuple[str, ...]
+    """The column of a series' times, or the columns that make them up."""
     by: tuple[str, ...]
     """The columns that name each of several series."""
 
@@ -76,7 +77,7 @@ class Schema:
         kept = match_names(self.columns[self.target].options.keep, self.features).values()
         for name in formats.keys() & (self.features if self.is_series else kept):
             formats[name] = formats[name].model_copy(update={"is_date": False})
-        for name in filter(None, [*self.features, self.time]):
+        for name in (*self.features, *self.time):
             if self.kinds[name] == "date":
                 formats[name] = dates.date_format(self.columns[name])
         return {name: each for name, each in formats.items() if each != ColumnFormat()}
@@ -101,6 +102,11 @@ def cell_values(column: Column, levels: Levels, is_date: bool = False) -> NDArra
 
 def infer_schema(source: str | Path, options: ReadOptions) -> Schema:
     sheet, positions = _load(source, options)
+    if not (options.target or options.task or options.weight) and (long := wide.stacked(sheet)):
+        sheet, options = (
+            long[0],
+            options.model_copy(update={"target": wide.TARGET, "time": long[1]}),
+        )
     columns = {name: Column(sheet, name, options) for name in sheet.cells}
     roles = Roles.of(sheet, options)
     keep, nominal, exposure = roles.under("keep"), roles.under("nominal"), roles.one("exposure")
@@ -109,8 +115,11 @@ def infer_schema(source: str | Path, options: ReadOptions) -> Schema:
     given = roles.kinds
     kinds = {name: given.get(name) or find_kind(columns[name], name in keep) for name in columns}
     reasons = _reasons_to_ignore(columns, kinds, roles)
-    times = [time] if (time := roles.one("time")) else time_columns(columns, reasons)
-    target = _choose_target(sheet, options, _usable(columns, reasons, times))
+    times = list(roles.under("time")) or time_columns(columns, reasons)
+    usable = _usable(columns, reasons, times)
+    if options.target is None:
+        usable = Recognition(columns, kinds, reasons, times).without_times(usable)
+    target = _choose_target(sheet, options, usable)
     if option := roles.excluded.get(target):
         raise InputError(f"{source}: {target!r} is the target, so take it from `{option}`.")
     if target not in nominal and _is_padded_quantity(columns[target]):
@@ -119,14 +128,14 @@ def infer_schema(source: str | Path, options: ReadOptions) -> Schema:
     reasons |= dict.fromkeys(outputs, "another output")
     del reasons[target]
 
-    times = [name for name in times if name != target]
-    by = tuple(dict.fromkeys(sheet.find(name, "by") for name in options.by))
-    by, times = _long_layout(columns, kinds, target, reasons, times, by)
-    reasons |= dict.fromkeys(by, "by")
-    if is_series := _is_series(columns, kinds, target, reasons, times):
+    recognition = Recognition(columns, kinds, reasons, [name for name in times if name != target])
+    series = recognition.series_of(columns[target])
+    is_series, by = series is not None, series.by if series else ()
+    time = tuple(part.name for part in series.time) if series else ()
+    if series:
         _refuse_weighted_series(sheet, options)
-        time = _only_time(sheet, times)
-        reasons = _series_reasons(reasons, time, None if options.inputs is None else keep)
+        columns |= zip(time, series.time, strict=True)
+        reasons = _series_reasons(reasons, time, by, None if options.inputs is None else keep)
     ignored = {name: reason for name, reason in reasons.items() if reason and name != exposure}
     _report(sheet, {name: why for name, why in ignored.items() if why not in _ASKED_FOR})
 
@@ -184,72 +193,6 @@ def _is_padded_quantity(target: Column) -> bool:
     return is_diverse or bool(target.options.exposure)
 
 
-def _long_layout(
-    columns: Mapping[str, Column],
-    kinds: Mapping[str, Kind],
-    target: str,
-    reasons: Mapping[str, str | None],
-    times: list[str],
-    by: tuple[str, ...],
-) -> tuple[tuple[str, ...], list[str]]:
-    """The columns that name each series, if there are several, and those that may be the time."""
-    options, found = columns[target].options, times or repeated_time(reasons)
-    if by:
-        return by, found
-    is_barred = options.task or options.group or options.weight or options.exposure
-    is_quantity = kinds[target] == "numeric" and _is_quantity(columns[target])
-    if len(found) != 1 or not (options.asks_for_series or (is_quantity and not is_barred)):
-        return (), times
-    others = [n for n, why in reasons.items() if n != found[0] and why in (None, "identifier")]
-    if not (by := find_keys(columns, kinds, others, found[0])):
-        return (), times
-    # A year among other features is common in tables whose rows are meant to be independent.
-    is_dated = read_times(columns[found[0]]).times.dtype.kind == "M"
-    if not (is_dated or options.asks_for_series or len(by) == len(others)):
-        log.warning(
-            "%s: it has a row for each %s, but is read as independent rows. To forecast it, give "
-            "%s as `by`.",
-            *(columns[target].sheet.source, listing([*by, *found]), listing(by)),
-        )
-        return (), times
-    return by, found
-
-
-def _is_series(
-    columns: Mapping[str, Column],
-    kinds: Mapping[str, Kind],
-    target: str,
-    reasons: Mapping[str, str | None],
-    times: list[str],
-) -> bool:
-    """It is one if the options say so, or if there is only the target's past to learn from. So is
-    a quantity with a row for each date, as columns of the same day may give it away."""
-    options, source = columns[target].options, columns[target].sheet.source
-    if options.asks_for_series and (options.task == "classification" or options.group):
-        raise InputError(f"{source}: a series has no classes or groups. Remove `task` and `group`.")
-    if options.asks_for_series or "by" in reasons.values():
-        return True
-    if kinds[target] != "numeric" or options.task == "classification" or options.group:
-        return False
-    others = [
-        name
-        for name, why in reasons.items()
-        if name not in times
-        and why not in ("listed under drop", "weight", "exposure")
-        and (why, kinds[name]) != ("identifier", "numeric")
-    ]
-    if not others and all(reasons[name] for name in times):
-        return True
-    if options.task or options.exposure or len(times) != 1:
-        return False
-    is_dated_quantity = reasons[times[0]] == "date" and _is_quantity(columns[target])
-    return (is_dated_quantity or not others) and is_regular(columns[times[0]])
-
-
-def _is_quantity(target: Column) -> bool:
-    return is_continuous(target) or holds_counts(target)
-
-
 def _refuse_weighted_series(sheet: Sheet, options: ReadOptions) -> None:
     if options.weight or options.exposure:
         option = "weight" if options.weight else "exposure"
@@ -260,26 +203,17 @@ def _refuse_weighted_series(sheet: Sheet, options: ReadOptions) -> None:
         )
 
 
-def _only_time(sheet: Sheet, times: list[str]) -> str | None:
-    if len(times) > 1:
-        raise InputError(
-            f"{sheet.source}: the time could be {listing(times)}. Name it with `time`."
-        )
-    return next(iter(times), None)
-
-
 def _series_reasons(
-    reasons: Mapping[str, str | None], time: str | None, inputs: set[str] | None
+    reasons: Mapping[str, str | None],
+    time: tuple[str, ...],
+    by: tuple[str, ...],
+    inputs: set[str] | None,
 ) -> dict[str, str | None]:
+    """The parts of the time are listed in their order, in which a later file is read."""
     unlisted = () if inputs is None else reasons.keys() - inputs
-    return {
-        name: "time"
-        if name == time
-        else "not under inputs"
-        if name in unlisted and reason != "by"
-        else reason
-        for name, reason in reasons.items()
-    }
+    found = {n: "not under inputs" if n in unlisted else why for n, why in reasons.items()}
+    others = {name: why for name, why in found.items() if name not in time[1:]}
+    return others | dict.fromkeys(by, "by") | dict.fromkeys(time, "time")
 
 
 def _load(source: str | Path, options: ReadOptions) -> tuple[Sheet, NDArray[np.intp]]:
@@ -343,11 +277,11 @@ def _classes(column: Column, kind: Kind, as_spelt: bool) -> Levels:
             "classifier needs classes. Name the class column with `target` or, if these numbers "
             "are classes, list the column under `nominal`."
         )
-    is_quantity = not task and _is_quantity(column)
+    is_regression = not task and is_quantity(column)
     if not task and len(column.distinct_values) > 2:
-        choice = "a regression" if is_quantity else "a classification"
+        choice = "a regression" if is_regression else "a classification"
         log.info("%s holds numbers, and is taken to be %s; `task` says otherwise.", about, choice)
-    return None if is_quantity else find_classes(column, as_spelt)
+    return None if is_regression else find_classes(column, as_spelt)
 
 
 def _report(sheet: Sheet, ignored: Mapping[str, str]) -> None:

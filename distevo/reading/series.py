@@ -16,13 +16,16 @@ from distevo.forecasting.grouping import Keys, build_panel, later_panel
 from distevo.forecasting.lagging import arrange, build_series
 from distevo.forecasting.panel import Origins, Panel
 from distevo.forecasting.series import TARGET, Series
+from distevo.reading import wide
 from distevo.reading.categories import respellings
 from distevo.reading.column import Column
 from distevo.reading.features import later_values
-from distevo.reading.matching import Match, TrainingColumns, load_matching
+from distevo.reading.layout import Known
+from distevo.reading.matching import Match, TrainingColumns, matched
 from distevo.reading.options import ReadOptions
 from distevo.reading.schema import Schema, cell_values
 from distevo.reading.sheet import Sheet
+from distevo.reading.sources import load_sheet
 from distevo.reading.timing import Timestamps, read_times
 from distevo.training.dataset import Dataset
 
@@ -35,10 +38,11 @@ def read_series(schema: Schema, options: ReadOptions, seed: int) -> Dataset:
     rows = Table(tuple(levels), tuple(levels.values()), np.array(cells))
     known = tuple(sheet.find(name, "known") for name in options.known)
     options = options.model_copy(update={"known": known, "inputs": None})
-    if schema.time is None:
-        stamps = Timestamps(1 + _steps_by_position(sheet, schema.positions))
+    if schema.time:
+        time = [schema.columns[name] for name in schema.time]
+        stamps = read_times(time, targets=rows.values[TARGET])
     else:
-        stamps = read_times(schema.columns[schema.time], targets=rows.values[TARGET])
+        stamps = Timestamps(1 + _steps_by_position(sheet, schema.positions))
     rest = options, seed, sheet.source, sheet.place
     if schema.by:
         keys = _keys(schema.by, [schema.columns[name] for name in schema.by])
@@ -50,7 +54,9 @@ def read_series(schema: Schema, options: ReadOptions, seed: int) -> Dataset:
         "%s: %s of %r%s, %s%s.",
         *(sheet.source, f"{len(panel):,} series" if schema.by else "a series", schema.target),
         f", one for each {listing(schema.by)}" if schema.by else "",
-        f"by {schema.time!r} in {series.calendar}" if schema.time else "in the order of the rows",
+        f"by {listing(schema.time)} in {series.calendar}"
+        if schema.time
+        else "in the order of the rows",
         f", with the outside inputs {listing(schema.features)}" if schema.features else "",
     )
     return dataset_of(replace(panel, series=series), schema.ignored)
@@ -84,7 +90,7 @@ def read_later(
     rows = _later_rows(match, stored, needed, is_timed=bool(time))
     is_future = np.isnan(rows.values[TARGET]).all()
     if time:
-        stamps = read_times(match.column(time), stored.calendar)
+        stamps = read_times(time, stored.calendar)
         calendar, steps = fit_calendar(stamps.times, match.sheet.place, stored.calendar)
         calendar = stamps.noted_in(calendar)
         if stamps.offset is not None:
@@ -111,7 +117,7 @@ def read_later_panel(
     match, _, time = _load(path, series, options, ignored)
     rows, times = _later_rows(match, series, needed, is_timed=bool(time)), None
     if time:
-        stamps = read_times(match.column(time), series.calendar)
+        stamps = read_times(time, series.calendar)
         series, times = replace(series, calendar=stamps.noted_in(series.calendar)), stamps.times
     keys = _keys(series.by, [*map(match.column, series.by)])
     return later_panel(
@@ -121,15 +127,19 @@ def read_later_panel(
 
 def _load(
     path: Path, stored: Series, options: ReadOptions, ignored: Mapping[str, str]
-) -> tuple[Match, Steps, str | None]:
-    """A later file's rows that are not empty, their places in it, and the name of its time."""
+) -> tuple[Match, Steps, list[Column]]:
+    """A later file's rows that are not empty, their places in it, and the columns of its time."""
     names = stored.variables.names
-    time = next((name for name in ignored if ignored[name] == "time"), None)
+    time = [name for name in ignored if ignored[name] == "time"]
     training = TrainingColumns(names[1:], names[TARGET], ignored)
-    match = load_matching(path, options, dict.fromkeys(filter(None, [*stored.by, time])), training)
+    sheet = load_sheet(path, options, Known({*training.names, *stored.by}))
+    if names[TARGET] == wide.TARGET and (long := wide.stacked(sheet)):
+        sheet = long[0]
+    match = matched(sheet, options, [*stored.by, *time], training)
     if not (filled := ~match.sheet.empty_rows()).any():
         raise InputError(f"{path}: every row is empty. Save or export it again.")
-    return match.select(filled), np.flatnonzero(filled), time
+    match = match.select(filled)
+    return match, np.flatnonzero(filled), [*map(match.column, time)]
 
 
 def _later_rows(match: Match, stored: Series, needed: set[str], is_timed: bool) -> Table:

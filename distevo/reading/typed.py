@@ -22,8 +22,12 @@ def read_parquet(source: str, content: bytes) -> Sheet:
         table = file.read()
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{source}: not readable as Parquet ({error}). Save it again.") from None
-    # pandas stores an unnamed index under a name of this form.
-    index = [name for name in table.column_names if name.startswith("__index_level_")]
+    # pandas stores an unnamed index under a name of this form. Only one of dates says anything.
+    index = [
+        field.name
+        for field in table.schema
+        if field.name.startswith("__index_level_") and not pa.types.is_temporal(field.type)
+    ]
     return _from_arrow(source, table.drop_columns(index))
 
 

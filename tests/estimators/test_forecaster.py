@@ -70,3 +70,53 @@ def test_a_lagged_input_follows_its_given_future_or_stays(sales):
 def test_bad_series_are_refused(series, X, settings, message):
     with pytest.raises(InputError, match=message):
         EvoNetForecaster(**TINY, **settings).fit(series, X)
+
+
+DAYS = pd.date_range("2024-01-01", periods=144)
+WEEKLY = pd.Series(
+    100 + 20 * (DAYS.day_of_week > 4) + np.random.default_rng(0).normal(size=144), DAYS
+)
+
+
+def quick(**settings):
+    return EvoNetForecaster(effort=0.05, random_state=0, **settings)
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%m/%d/%Y"])
+def test_dates_that_were_left_as_text_are_times(form):
+    newest_first = WEEKLY.set_axis(DAYS.strftime(form))[::-1]
+    assert quick().fit(newest_first).predict(3).equals(quick().fit(WEEKLY).predict(3))
+
+
+def test_the_row_numbers_of_a_sorted_frame_are_no_times():
+    frame = pd.DataFrame({"day": DAYS[:30][::-1], "y": np.arange(30.0)[::-1]}).sort_values("day")
+    assert quick().fit(frame["y"]).predict(1).item() == pytest.approx(30)
+
+
+def test_a_year_and_a_month_are_not_taken_for_many_series():
+    by_month = WEEKLY.groupby([DAYS.year.rename("year"), DAYS.month.rename("month")]).sum()
+    with pytest.raises(ValueError, match="parts of one time"):
+        quick().fit(by_month)
+
+
+def test_outside_inputs_are_matched_by_date():
+    X = pd.DataFrame({"offer": np.r_[np.random.default_rng(1).random(141) < 0.3, 1, 0, 0]}, DAYS)
+    sales = (WEEKLY + 50 * X["offer"]).rename("sales")
+    model = quick(known=["offer"]).fit(sales[:141], X[:141][::-1])
+    for future in (X, X[141:][::-1], X[141:].reset_index(drop=True)):
+        np.testing.assert_allclose(model.predict(3, future), sales[141:], atol=4)
+
+
+@pytest.mark.parametrize("lags", [None, 1])
+def test_an_input_that_follows_the_calendar_goes_on_doing_so(lags):
+    X = pd.DataFrame({"day": DAYS.day_name()}, DAYS)
+    forecasts = quick(lags=lags).fit(WEEKLY[:137], X[:137]).predict(7)
+    np.testing.assert_allclose(forecasts, WEEKLY[137:], atol=5)
+
+
+def test_a_cyclic_input_does_not_flatten_the_season():
+    random, wave = np.random.default_rng(0), np.sin(np.arange(301) * np.pi / 6)
+    heat = wave + random.normal(0, 0.05, 301)
+    load = 50 + 20 * heat[:-1] + random.normal(0, 0.2, 300)
+    forecasts = quick(season=12).fit(load[:60], heat[1:61]).predict(12)
+    np.testing.assert_allclose(forecasts, load[60:72], atol=4)

@@ -221,9 +221,8 @@ def test_a_long_file_is_recognised(read, caplog):
 def test_monthly_dates_in_either_order_do_not_pass_for_a_table(read, n_stores, spelling, day_first):
     frame = stores(n_stores)
     spelt = frame.assign(month=frame["month"].dt.strftime(spelling))
-    with pytest.raises(InputError, match="Set `day_first`"):
-        read(spelt)
-    assert np.array_equal(read(spelt, day_first=day_first).steps, read(frame).steps)
+    assert np.array_equal(read(spelt).steps, read(frame).steps)
+    assert read(spelt).panel.series.calendar.day_first == day_first
 
 
 def test_a_series_name_in_a_rare_spelling_is_warned_of(read, caplog):
