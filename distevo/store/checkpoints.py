@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 
 from distevo.arrays import Arrays
-from distevo.store.columns import CHECKSUM
+from distevo.store.columns import CHECKSUM, Column
 from distevo.store.format import blaming_damage
 from distevo.store.layout import check_links, check_storage, require
 
@@ -45,7 +45,7 @@ def read_checkpoint(path: Path, run: str) -> Checkpoint:
             check_links(group)
             arrays = checkpoint[unquote(entry)] = {}
             for name, dataset in group.items():
-                check_storage(dataset.id, name, file.id.get_filesize())
+                check_storage(Column(dataset.id), name, file.id.get_filesize())
                 arrays[unquote(name)] = dataset[()]
         require(file.attrs[CHECKSUM] == _checksum(run, checkpoint), "it fails its checksum")
     return checkpoint

@@ -1,8 +1,8 @@
-"""Writing a column of a results file, and the checksum that it carries."""
+"""Reading and writing a column of a results file, and the checksum that it carries."""
 
 from collections.abc import Iterable
-from functools import reduce
-from typing import Any
+from functools import cache, cached_property, reduce
+from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
@@ -17,6 +17,25 @@ _CHUNK_ROWS = 2**16
 _LEAST_COMPRESSED_BYTES = 2**13
 """A smaller column would grow, as HDF5 adds an index of its chunks."""
 _BYTES_AT_ONCE = 2**22
+_SCALAR = h5s.create(h5s.SCALAR)
+
+
+class Extent(NamedTuple):
+    """Where an uncompressed column is in its file, and the checksum of those bytes."""
+
+    offset: int
+    n_rows: int
+    dtype: np.dtype[Any]
+    checksum: int
+
+
+def _checksum_of(pieces: Iterable[Any]) -> int:
+    return reduce(lambda total, piece: isal_zlib.crc32(piece, total), pieces, 0)
+
+
+def checksum_of_rows(column: Any, n_rows: int, dtype: np.dtype[Any]) -> int:
+    step = max(1, _BYTES_AT_ONCE // dtype.itemsize)
+    return _checksum_of(column[row : row + step].view(np.uint8) for row in range(0, n_rows, step))
 
 
 # A file has over a hundred columns, and a master writes one every two seconds. So this module and
@@ -29,60 +48,65 @@ def _sealed(checksum: int, name: str, dtype: Any, shape: Any, chunks: Any, shuff
     return isal_zlib.crc32(layout.encode(), checksum)
 
 
-def _rows(column: h5d.DatasetID, start: int, n_rows: int) -> tuple[h5s.SpaceID, h5s.SpaceID]:
-    """The selections in memory and in the file, for reading or writing these rows."""
-    (in_file := column.get_space()).select_hyperslab((start,), (n_rows,))
-    return h5s.create_simple((n_rows,)), in_file
+@cache
+def _hdf5_type(dtype: np.dtype[Any]) -> h5t.TypeID:
+    return h5t.py_create(dtype)
 
 
-def read_rows(column: h5d.DatasetID, start: int, end: int) -> NDArray[Any]:
-    values = np.empty(end - start, column.dtype)
-    if len(values):
-        column.read(*_rows(column, start, len(values)), values)
-    return values
+def _selections(n_rows: int, start: int, end: int) -> tuple[h5s.SpaceID, h5s.SpaceID]:
+    """Some of a column's rows, as selections in memory and in the file."""
+    if end - start == n_rows:
+        return h5s.ALL, h5s.ALL
+    (in_file := h5s.create_simple((n_rows,))).select_hyperslab((start,), (end - start,))
+    return h5s.create_simple((end - start,)), in_file
 
 
 class Column:
     """A stored column, to be sliced."""
 
-    def __init__(self, file: h5py.File, name: str) -> None:
-        self._column = h5d.open(file.id, name.encode())
+    def __init__(self, stored: h5d.DatasetID) -> None:
+        self.id, self.shape, self.dtype = stored, stored.shape, stored.dtype
 
     def __getitem__(self, rows: slice) -> NDArray[Any]:
-        start, end, _ = rows.indices(*self._column.shape)
-        return read_rows(self._column, start, end)
+        start, end, _ = rows.indices(*self.shape)
+        values = np.empty(end - start, self.dtype)
+        if len(values):
+            self.id.read(*_selections(self.shape[0], start, end), values, _hdf5_type(self.dtype))
+        return values
 
+    @cached_property
+    def properties(self) -> h5p.PropDCID:
+        return self.id.get_create_plist()
 
-def checksum_of(column: h5d.DatasetID, name: str) -> int:
-    """It covers the bytes as they are stored, so that checking a file unpacks nothing. HDF5's own
-    checksum would not do, as a chunk that is all zeros passes it."""
-    shape, dtype, properties = column.shape, column.dtype, column.get_create_plist()
-    chunks = properties.get_chunk() if properties.get_layout() == h5d.CHUNKED else None
-    if shape == ():
-        pieces: Iterable[Any] = [bytes(h5py.Dataset(column)[()])]
-    elif chunks:
-        pieces = (column.read_direct_chunk((start,))[1] for start in range(0, *shape, *chunks))
-    else:
-        starts = range(0, shape[0], step := max(1, _BYTES_AT_ONCE // dtype.itemsize))
-        pieces = (read_rows(column, row, min(row + step, *shape)).view(np.uint8) for row in starts)
-    checksum = reduce(lambda total, piece: isal_zlib.crc32(piece, total), pieces, 0)
-    is_shuffled = bool(chunks and properties.get_filter_by_id(h5py.h5z.FILTER_SHUFFLE))
-    return _sealed(checksum, name, dtype, shape, chunks, is_shuffled)
+    def checksum(self, name: str) -> int:
+        """It covers the bytes as they are stored, so that checking a file unpacks nothing. HDF5's
+        own checksum would not do, as a chunk that is all zeros passes it."""
+        shape, properties = self.shape, self.properties
+        chunks = properties.get_chunk() if properties.get_layout() == h5d.CHUNKED else None
+        if shape == ():
+            checksum = _checksum_of([bytes(h5py.Dataset(self.id)[()])])
+        elif chunks:
+            starts = range(0, *shape, *chunks)
+            checksum = _checksum_of(self.id.read_direct_chunk((row,))[1] for row in starts)
+        else:
+            checksum = checksum_of_rows(self, shape[0], self.dtype)
+        is_shuffled = bool(chunks and properties.get_filter_by_id(h5py.h5z.FILTER_SHUFFLE))
+        return _sealed(checksum, name, self.dtype, shape, chunks, is_shuffled)
 
-
-def stored_checksum(column: h5d.DatasetID) -> int | None:
-    if not h5a.exists(column, CHECKSUM.encode()):
-        return None
-    attribute, value = h5a.open(column, CHECKSUM.encode()), np.zeros((), np.uint32)
-    if attribute.shape != ():
-        return None
-    attribute.read(value)
-    return int(value)
+    def stored_checksum(self) -> int | None:
+        try:
+            attribute, value = h5a.open(self.id, CHECKSUM.encode()), np.zeros((), np.uint32)
+        except KeyError:
+            return None
+        if attribute.shape != ():
+            return None
+        attribute.read(value, h5t.NATIVE_UINT32)
+        return int(value)
 
 
 def store_checksum(column: h5d.DatasetID, checksum: int) -> None:
-    attribute = h5a.create(column, CHECKSUM.encode(), h5t.STD_U32LE, h5s.create(h5s.SCALAR))
-    attribute.write(np.array(checksum, np.uint32))
+    attribute = h5a.create(column, CHECKSUM.encode(), h5t.STD_U32LE, _SCALAR)
+    attribute.write(np.array(checksum, np.uint32), h5t.NATIVE_UINT32)
 
 
 def _deflate(values: NDArray[Any], is_shuffled: bool) -> bytes:
@@ -122,8 +146,14 @@ class ColumnWriter:
         if self._column is None:
             self._create()
         if len(values):
-            self._column.write(*_rows(self._column, self._n_written, len(values)), values)
+            rows = _selections(self._n_rows, self._n_written, self._n_written + len(values))
+            self._column.write(*rows, values, _hdf5_type(self._dtype))
         self._count(values.view(np.uint8), len(values))
+
+    @property
+    def extent(self) -> Extent:
+        """Only an uncompressed column has one, once it is finished."""
+        return Extent(self._column.get_offset(), self._n_rows, self._dtype, self._checksum)
 
     def _append_chunks(self, values: NDArray[Any]) -> None:
         rest = np.concatenate([self._waiting, values]) if len(self._waiting) else values
@@ -149,7 +179,7 @@ class ColumnWriter:
             if self._is_shuffled:
                 properties.set_shuffle()
             properties.set_deflate(1)
-        kind, space = h5t.py_create(self._dtype, logical=True), h5s.create_simple((self._n_rows,))
+        kind, space = _hdf5_type(self._dtype), h5s.create_simple((self._n_rows,))
         self._column = h5d.create(
             self._file.id, self._name.encode(), kind, space, properties, links
         )
@@ -163,5 +193,8 @@ class ColumnWriter:
             store_checksum(self._column, _sealed(self._checksum, *layout))
 
 
-def write_column(file: h5py.File, name: str, values: NDArray[Any], compress: bool = False) -> None:
-    ColumnWriter(file, name, len(values), values.dtype, compress).append(values)
+def write_column(
+    file: h5py.File, name: str, values: NDArray[Any], compress: bool = False
+) -> ColumnWriter:
+    (writer := ColumnWriter(file, name, len(values), values.dtype, compress)).append(values)
+    return writer

@@ -12,6 +12,7 @@ from typing import Any
 
 import h5py
 import numpy as np
+from h5py import h5d
 from numpy.typing import NDArray
 
 from distevo.arrays import Arrays
@@ -25,7 +26,7 @@ from distevo.records.schema import (
     first_column,
 )
 from distevo.records.tables import ABSENT
-from distevo.store.columns import Column, checksum_of, store_checksum, write_column
+from distevo.store.columns import Column, Extent, store_checksum, write_column
 from distevo.store.layout import Malformed, check_layout, require
 
 FORMAT = "distevo results"
@@ -39,7 +40,17 @@ ORDER = ("dataset", "method", "repeat", "fold", "variant")
 """What identifies a run. Every file is sorted by it, so the order of arrival leaves no trace."""
 
 
-_ROWS_AT_ONCE = 2**17
+_ROWS_AT_ONCE = 2**18
+
+_BLANK_RECORD: Arrays = {
+    f"runs/{column}": {"S": "", "float64": np.nan}.get(dtype, ABSENT)
+    for column, dtype in RUNS.items()
+} | {
+    f"{table}/{column}": np.zeros(0, dtype)
+    for table, columns in TABLES.items()
+    for column, dtype in columns.items()
+}
+"""What is stored for a column that a record lacks."""
 
 
 @contextmanager
@@ -87,7 +98,7 @@ def read_header(file: h5py.File) -> Header:
 def write_header(file: h5py.File, header: Header) -> None:
     file.attrs.update(format=FORMAT, format_version=VERSION)
     file["header"] = json.dumps(header)
-    store_checksum(file["header"].id, checksum_of(file["header"].id, "header"))
+    store_checksum(file["header"].id, Column(file["header"].id).checksum("header"))
 
 
 def offsets_of(lengths: Sequence[int] | NDArray[np.integer]) -> NDArray[np.int64]:
@@ -100,40 +111,50 @@ def pieces_of(offsets: NDArray[np.int64]) -> Iterator[slice]:
     return (slice(*ends) for ends in pairwise(np.unique([*cuts, len(offsets) - 1])))
 
 
-def write_records(file: h5py.File, records: Sequence[Arrays]) -> None:
+def write_records(file: h5py.File, records: Sequence[Arrays]) -> dict[str, Extent]:
+    return {name: write_column(file, name, values).extent for name, values in _columns(records)}
+
+
+def _columns(records: Sequence[Arrays]) -> Iterator[tuple[str, NDArray[Any]]]:
     records = sorted(records, key=itemgetter(*(f"runs/{name}" for name in ORDER)))
     if unknown := (present := set().union(*records)) - COLUMNS:
         raise KeyError(f"A results file has no column {min(unknown)}.")
+    blank = {name: _BLANK_RECORD[name] for name in present}
+    cells = zip(*((blank | record).values() for record in records), strict=True)
+    by_column = dict(zip(blank, cells, strict=True))
     for column, dtype in RUNS.items():
-        name, absent = f"runs/{column}", {"S": "", "float64": np.nan}.get(dtype, ABSENT)
-        values = [record.get(name, absent) for record in records]
+        values = by_column.get(name := f"runs/{column}") or [_BLANK_RECORD[name]] * len(records)
         texts = [value.encode() for value in values] if dtype == "S" else None
-        write_column(file, name, np.array(texts or values, dtype))
+        yield name, np.array(texts or values, dtype)
     for table, columns in TABLES.items():
         lengths = [0] * len(records)
         for column, dtype in columns.items():
-            none, name = np.zeros(0, dtype), f"{table}/{column}"
-            pieces = [record.get(name, none) for record in records] if name in present else []
+            values = by_column.get(name := f"{table}/{column}", ())
             # A table of one row, such as `target`, has numbers in place of arrays.
-            pieces = [each if type(each) is np.ndarray else np.array([each]) for each in pieces]
-            write_column(file, name, np.concatenate([none, *pieces]).astype(dtype, copy=False))
+            pieces = [each if type(each) is np.ndarray else np.array([each]) for each in values]
+            yield name, np.concatenate([_BLANK_RECORD[name], *pieces]).astype(dtype, copy=False)
             if pieces and name == first_column(name):
                 lengths = list(map(len, pieces))
-        write_column(file, f"{table}/offsets", offsets_of(lengths))
+        yield f"{table}/offsets", offsets_of(lengths)
 
 
 def read_column(file: h5py.File, name: str) -> Any:
     """The column `table/column`, to be sliced. One that an older format lacks is made up."""
     table, _, column = name.partition("/")
-    if table in TABLES_ADDED_IN_FORMAT_2 and file.attrs.get("format_version") == 1:
-        if column == "offsets":
-            return np.zeros(1 + len(file["runs/repeat"]), np.int64)
+    is_new = table in TABLES_ADDED_IN_FORMAT_2 or name in ADDED_IN_FORMAT_2
+    if not (is_new and _is_format_1(file)):
+        return Column(h5d.open(file.id, name.encode()))
+    if column == "offsets":
+        return np.zeros(1 + len(file["runs/repeat"]), np.int64)
+    if table in TABLES_ADDED_IN_FORMAT_2:
         return np.zeros(0, TABLES[table][column])
-    if name in ADDED_IN_FORMAT_2 and file.attrs.get("format_version") == 1:
-        if isinstance(value := ADDED_IN_FORMAT_2[name], str):
-            return Column(file, value)
-        return np.broadcast_to(value, file[first_column(name)].shape)
-    return Column(file, name)
+    if isinstance(value := ADDED_IN_FORMAT_2[name], str):
+        return read_column(file, value)
+    return np.broadcast_to(value, file[first_column(name)].shape)
+
+
+def _is_format_1(file: h5py.File) -> bool:
+    return file.attrs.get("format_version") == 1
 
 
 def read_record(file: h5py.File, row: int, tables: Sequence[str]) -> Arrays:

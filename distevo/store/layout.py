@@ -7,7 +7,7 @@ import h5py
 from h5py import h5d
 
 from distevo.records.schema import ADDED_IN_FORMAT_2, RUNS, TABLES, TABLES_ADDED_IN_FORMAT_2
-from distevo.store.columns import checksum_of, read_rows, stored_checksum
+from distevo.store.columns import Column
 
 FRONTS = {"run": "int32", "member": "int32", "train_loss": "float64", "complexity": "float64"}
 """The columns of the table that only a merged file has."""
@@ -33,16 +33,16 @@ def check_links(group: h5py.Group) -> None:
         require(kind == h5py.h5l.TYPE_HARD, f"`{name.decode()}` is a link to somewhere else")
 
 
-def check_storage(column: h5d.DatasetID, name: str, file_bytes: int) -> None:
+def check_storage(column: Column, name: str, file_bytes: int) -> None:
     """The file itself must hold the values, in as many bytes as their declared size needs."""
-    layout = (properties := column.get_create_plist()).get_layout()
+    layout = (properties := column.properties).get_layout()
     is_elsewhere = properties.get_external_count() or layout == h5d.VIRTUAL
     require(not is_elsewhere, f"`{name}` is stored in another file")
     filters = {properties.get_filter(number)[0] for number in range(properties.get_nfilters())}
     require(filters <= _FILTERS, f"`{name}` needs a filter that the format does not use")
     if (n_values := prod(column.shape)) and layout == h5d.CHUNKED:
         n_values = max(n_values, prod(properties.get_chunk()))
-    stored, ratio = column.get_storage_size(), _GREATEST_COMPRESSION if filters else 1
+    stored, ratio = column.id.get_storage_size(), _GREATEST_COMPRESSION if filters else 1
     is_backed = n_values * column.dtype.itemsize <= ratio * min(stored, file_bytes)
     require(is_backed, f"`{name}` declares more values than the file holds")
 
@@ -57,12 +57,10 @@ def _open(file: h5py.File, name: str, kind: type) -> Any:
     return found
 
 
-def _check_values(file: h5py.File, column: h5d.DatasetID, name: str, version: int) -> None:
+def _check_values(file: h5py.File, column: Column, name: str, version: int) -> None:
     check_storage(column, name, file.id.get_filesize())
     if version > 1:
-        require(
-            stored_checksum(column) == checksum_of(column, name), f"`{name}` fails its checksum"
-        )
+        require(column.stored_checksum() == column.checksum(name), f"`{name}` fails its checksum")
 
 
 def _check_table(file: h5py.File, table: str, columns: dict[str, str], version: int) -> int:
@@ -72,10 +70,10 @@ def _check_table(file: h5py.File, table: str, columns: dict[str, str], version: 
     for field, dtype in (columns if table == "runs" else columns | {"offsets": "int64"}).items():
         if (name := f"{table}/{field}") in ADDED_IN_FORMAT_2 and version == 1:
             continue
-        column = _open(file, name, h5d.DatasetID)
+        column = Column(_open(file, name, h5d.DatasetID))
         is_typed = column.dtype.kind == "S" if dtype == "S" else column.dtype == dtype
         kind = "text" if dtype == "S" else dtype
-        require(is_typed and column.rank == 1, f"`{name}` is not a column of {kind}")
+        require(is_typed and len(column.shape or ()) == 1, f"`{name}` is not a column of {kind}")
         _check_values(file, column, name, version)
         (lengths[field],) = column.shape
     n_offsets = lengths.pop("offsets", 0)
@@ -83,7 +81,7 @@ def _check_table(file: h5py.File, table: str, columns: dict[str, str], version: 
     require(not others, f"the columns of `{table}` differ in length")
     if table == "runs":
         return n_rows
-    offsets = read_rows(_open(file, f"{table}/offsets", h5d.DatasetID), 0, n_offsets)
+    offsets = column[:]  # They were the last to be opened.
     is_ordered = n_offsets and offsets[0] == 0 and (offsets[1:] >= offsets[:-1]).all()
     require(is_ordered and offsets[-1] == n_rows, f"`{table}/offsets` does not fit its table")
     return n_offsets - 1
@@ -92,7 +90,7 @@ def _check_table(file: h5py.File, table: str, columns: dict[str, str], version: 
 def check_layout(file: h5py.File, version: int) -> None:
     """Check every column's type, shape, storage and checksum. Format 1 has no checksums."""
     check_links(file)
-    header = _open(file, "header", h5d.DatasetID)
+    header = Column(_open(file, "header", h5d.DatasetID))
     require(header.shape == () and h5py.check_string_dtype(header.dtype), "`header` is not text")
     _check_values(file, header, "header", version)
     n_runs = _check_table(file, "runs", RUNS, version)

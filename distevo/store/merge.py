@@ -25,9 +25,9 @@ DROPPED = -1
 class Source(NamedTuple):
     """A file to merge."""
 
-    file: h5py.File
-    replaced: Mapping[str, NDArray[Any]] = {}
-    """Columns of `runs`, named `runs/column`, to take in place of the file's own."""
+    file: h5py.File | None
+    replaced: Mapping[str, Any] = {}
+    """Columns, named `table/column`, to take in place of the file's own, or of a file."""
 
     def column(self, name: str) -> Any:
         return self.replaced[name] if name in self.replaced else read_column(self.file, name)
@@ -61,7 +61,7 @@ def _sorted_runs(sources: Sequence[Source]) -> tuple[NDArray[np.intp], NDArray[n
 def index_runs(sources: Sequence[Source]) -> Index:
     order, is_repeated = _sorted_runs(sources)
     order = order[~is_repeated]
-    starts = offsets_of([len(source.file["runs/repeat"]) for source in sources])
+    starts = offsets_of([len(source.column("runs/repeat")[:]) for source in sources])
     file = starts.searchsorted(order, "right") - 1
     return Index(file, order - starts[file])
 
@@ -106,6 +106,8 @@ def _merge_table(
         write_column(target, f"{table}/offsets", offsets, compress)
 
     def pieces(names: Sequence[str]) -> Iterator[tuple[str, NDArray[Any]]]:
+        if not (names and offsets[-1]):
+            return
         parts = {name: [source.column(name) for source in sources] for name in names}
         for runs in pieces_of(offsets):
             stretches, order = _interleave(index.file[runs], starts[runs], lengths[runs])
@@ -116,14 +118,14 @@ def _merge_table(
     dtypes = {f"{table}/{name}": dtype for name, dtype in TABLES.get(table, RUNS).items()}
     # Text is as wide as the longest value that is kept, so a dropped run leaves no trace.
     widths = {name: 1 for name, dtype in dtypes.items() if dtype == "S"}
-    for name, values in pieces(list(widths)) if widths else ():
+    for name, values in pieces(list(widths)):
         widths[name] = max(widths[name], np.strings.str_len(values).max(initial=1))
     dtypes |= {name: f"S{width}" for name, width in widths.items()}
     writers = {
         name: ColumnWriter(target, name, int(offsets[-1]), dtype, compress)
         for name, dtype in dtypes.items()
     }
-    for name, values in pieces(list(dtypes)) if offsets[-1] else ():
+    for name, values in pieces(list(dtypes)):
         writers[name].append(values)
 
 

@@ -13,6 +13,8 @@ import h5py
 from distevo.arrays import Arrays
 from distevo.errors import DamagedFile
 from distevo.store.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
+from distevo.store.columns import Extent
+from distevo.store.extents import opening_extents
 from distevo.store.files import (
     CHECKPOINT,
     PART,
@@ -71,6 +73,8 @@ class Writer:
         self._check_lock, self._thread, self._clock = check_lock, thread, clock
         self._header: Header = {}
         self._parts: list[Path] = []
+        self._extents: dict[Path, dict[str, Extent]] = {}
+        """Of the parts that hold one commit of this launch."""
         self.has_lost_runs = False
         """Whether a part that this launch wrote or read has since been found damaged."""
         checkpoints = files_among_parts(output, CHECKPOINT)
@@ -88,7 +92,7 @@ class Writer:
     def begin(self, header: Header) -> None:
         """Start a launch whose job extends the stored one, if there is one."""
         self._header, self._failures, self.has_lost_runs = header, {}, False
-        self._parts = files_among_parts(self._output, PART)
+        self._parts, self._extents = files_among_parts(self._output, PART), {}
         self._make_folder()
         if not committed_files(self._output):
             with self._results_file(self._output, self._latest_header()) as file:
@@ -176,7 +180,11 @@ class Writer:
             intact = []
             for path in paths:
                 try:
-                    intact.append(Source(stack.enter_context(open_results(path))))
+                    if extents := self._extents.pop(path, None):
+                        source = Source(None, stack.enter_context(opening_extents(path, extents)))
+                    else:
+                        source = Source(stack.enter_context(open_results(path)))
+                    intact.append(source)
                 except DamagedFile as damage:
                     if path == self._output:
                         raise
@@ -231,7 +239,8 @@ class Writer:
     ) -> None:
         if header is not None:
             with self._new_part(0, header) as file:
-                write_records(file, records)
+                extents = write_records(file, records)
+            self._extents[self._parts[-1]] = extents
         for run in spent:
             self._checkpoint_file(run).unlink(missing_ok=True)
         for run, checkpoint in checkpoints.items():

@@ -56,6 +56,20 @@ def test_compaction_keeps_the_files_few_and_every_run_readable(output):
         assert holds(file, [record(repeat=repeat) for repeat in range(12)])
 
 
+@pytest.mark.parametrize("cut", [False, True])
+def test_a_merge_sets_aside_a_part_of_its_own_launch_that_has_since_changed(output, cut):
+    with begun(output) as writer:
+        commit(writer, range(3))
+        with h5py.File(part := committed_files(output)[-1]) as file:
+            offset = file["archive/train_loss"].id.get_offset()
+        stored = part.read_bytes()
+        part.write_bytes(stored[:offset] + (b"" if cut else b"?" + stored[offset + 1 :]))
+        writer.conclude()
+        assert writer.has_lost_runs
+    with h5py.File(output) as file:
+        assert holds(file, [record(repeat=repeat) for repeat in range(2)])
+
+
 def test_a_reader_misses_nothing_when_a_merge_overtakes_it(output):
     with begun(output) as writer:
         commit(writer, range(3))
