@@ -19,7 +19,7 @@ class Observer:
     """Is told what the loop does. This one ignores it."""
 
     def holds(self, worker: str, slices: Sequence[SliceId]) -> None:
-        """A worker is about to be sent these slices. With none, it has answered or is lost."""
+        """A worker is about to be sent these slices. With none, it is idle or lost."""
 
     def tick(self, is_stopping: bool) -> None:
         """Is called several times a second."""
@@ -28,14 +28,20 @@ class Observer:
 def dispatch(scheduler: Scheduler, pool: WorkerPool, observer: Observer) -> None:
     """Run the scheduler's tasks to the end or, after a stop, to the end of their slices."""
     held: dict[Worker, list[Assignment]] = {}
+    relieved: list[Worker] = []
     deadline = inf
     while True:
-        while pool.idle and not pool.stop.is_set() and (batch := scheduler.next_batch()):
-            held[worker := pool.idle[0]] = batch
+        while pool.idle and not pool.stop.is_set():
+            if not (batch := scheduler.next_batch((worker := pool.idle[0]).datasets)):
+                break
+            held[worker] = batch
             # It is noted first, as the task may end the whole launch at once.
             observer.holds(worker.place, [assignment.id for assignment in batch])
             work = [(assignment.request, assignment.owner.graph.dataset) for assignment in batch]
             pool.assign(worker, work, scheduler.suspects.must_isolate)
+        while relieved:  # Most have just been given more, and need no second note.
+            if (worker := relieved.pop()) not in held:
+                observer.holds(worker.place, [])
         if not held:
             return
         if pool.stop.is_set():
@@ -55,4 +61,4 @@ def dispatch(scheduler: Scheduler, pool: WorkerPool, observer: Observer) -> None
                 if batch:
                     scheduler.suspects.add(assignment.id for assignment in batch)
                     scheduler.receive(batch, [])
-            observer.holds(event.worker.place, [])
+            relieved.append(event.worker)

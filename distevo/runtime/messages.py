@@ -4,6 +4,7 @@ import copyreg
 import enum
 import io
 import pickle
+import sys
 from collections.abc import Sequence
 from itertools import accumulate, groupby, pairwise
 from operator import attrgetter
@@ -79,6 +80,8 @@ class Replies(NamedTuple):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Records of one shape travel column by column, as pickling costs most by the array."""
+        if len(self.replies) == 1:
+            return Replies, (self.replies,)
         groups = []
         for (status, cause, names), group in groupby(self.replies, _shape_of):
             tables = [reply.arrays.values() for reply in group]
@@ -134,7 +137,7 @@ def _reduce_array(array: NDArray[Any]) -> Any:
         and array.nbytes <= _MOST_COPIED_BYTES
         and array.flags.c_contiguous
     ):
-        return np.ndarray, (array.shape, dtype, bytearray(array.data))
+        return np.ndarray, (array.shape, sys.intern(dtype.str), bytearray(array.data))
     return array.__reduce_ex__(5)
 
 

@@ -2,7 +2,7 @@
 
 import traceback
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from math import inf
 from typing import Any, NamedTuple, Protocol
@@ -17,6 +17,8 @@ from distevo.training.dataset import Dataset
 SLICE_SECONDS = 20.0
 BATCH_SECONDS = 0.02
 """Short tasks are sent together, as long as they are expected to take less than this in all."""
+_WORKERS_PER_SHORT_BATCH, MOST_BATCH_GROWTH = 5, 50
+"""With more workers, batches of whole runs grow, so that the master's load does not."""
 MOST_IN_BATCH = 128
 
 
@@ -95,11 +97,14 @@ class Assignment(NamedTuple):
 
 
 class Scheduler:
-    """Opens a graph only when the open ones have no task to give, so memory follows the number of
-    workers and not the size of the study.
+    """Opens a graph only when the open ones have too few tasks to give, so memory follows the
+    number of workers and not the size of the study.
 
     The first `n_whole` runs each go to one worker, which spares the master their tasks' results.
-    A run that outlasts its first slice comes back, and its tasks then go out side by side."""
+    A run that outlasts its first slice comes back, and its tasks then go out side by side.
+
+    Among many workers, each may take a later task if it holds that task's data set, which then
+    need not be sent."""
 
     def __init__(
         self,
@@ -107,6 +112,7 @@ class Scheduler:
         sink: ResultSink,
         suspects: Suspects | None = None,
         n_whole: int = 0,
+        n_workers: int = 1,
     ) -> None:
         self._unopened, self._sink, self._n_whole = iter(graphs), sink, n_whole
         self.suspects = suspects or Suspects()
@@ -114,19 +120,27 @@ class Scheduler:
         self._seconds: dict[tuple[Any, str], float] = {}
         """How long the latest slice took, for each variant and stage."""
         self._n_out, self._is_exclusive = 0, False
+        self._look_ahead, self._n_overtaking = n_workers // 4, 0
+        self._growth = min(max(1, n_workers // _WORKERS_PER_SHORT_BATCH), MOST_BATCH_GROWTH)
 
-    def next_batch(self) -> list[Assignment]:
-        """Empty when nothing can go out before another reply comes in."""
+    def next_batch(self, held: Container[str] = ()) -> list[Assignment]:
+        """For a worker that holds the data sets with these digests. It is empty when nothing can
+        go out before another reply comes in."""
         batch: list[Assignment] = []
-        seconds = 0.0
-        while not self._is_exclusive and len(batch) < MOST_IN_BATCH and (first := self._peek()):
-            seconds += self._seconds.get((first.owner.variant, first.id.stage), inf)
-            is_alone = self.suspects.must_run_alone(first.id)
-            if (batch and seconds > BATCH_SECONDS) or (is_alone and self._n_out):
+        seconds, limit = 0.0, BATCH_SECONDS * (self._growth if self._n_whole > 0 else 1)
+        while not self._is_exclusive and len(batch) < MOST_IN_BATCH:
+            if (place := self._choose(held)) is None:
                 break
-            batch.append(self._ready.popleft())
+            chosen = self._ready[place]
+            seconds += self._seconds.get((chosen.owner.variant, chosen.id.stage), inf)
+            is_alone = self.suspects.must_run_alone(chosen.id)
+            if (batch and seconds > limit) or (is_alone and self._n_out):
+                break
+            batch.append(chosen)
+            del self._ready[place]
+            self._n_overtaking = self._n_overtaking + 1 if place else 0
             self._n_out, self._is_exclusive = self._n_out + 1, is_alone
-            if seconds > BATCH_SECONDS:
+            if seconds > limit:
                 break
         return batch
 
@@ -138,18 +152,33 @@ class Scheduler:
             if not assignment.owner.has_failed:
                 self._take(assignment, reply)
 
-    def _peek(self) -> Assignment | None:
-        while True:
-            if not self._ready:
-                if (graph := next(self._unopened, None)) is None:
-                    return None
-                self._open(graph)
-            elif (first := self._ready[0]).owner.has_failed:
-                self._ready.popleft()
-            elif cause := self.suspects.cause_before_start(first.id):
-                self._fail(first.owner, cause)
+    def _choose(self, held: Container[str]) -> int | None:
+        """The place in the queue of the task that should go out next."""
+        while self._fill(1):
+            chosen = self._ready[place := self._first_on(held)]
+            if chosen.owner.has_failed:
+                del self._ready[place]
+            elif cause := self.suspects.cause_before_start(chosen.id):
+                self._fail(chosen.owner, cause)
             else:
-                return first
+                return place
+        return None
+
+    def _first_on(self, held: Container[str]) -> int:
+        """The place of the first task on one of these data sets if it is near the front, else 0.
+        A task at the front is overtaken only so often, so that no long run starts late."""
+        for place in range(self._look_ahead if self._n_overtaking < self._look_ahead else 0):
+            if not self._fill(1 + place):
+                break
+            if self._ready[place].request.digest in held:
+                return place
+        return 0
+
+    def _fill(self, n_ready: int) -> bool:
+        """Open graphs until so many tasks are ready. Returns whether there were enough."""
+        while len(self._ready) < n_ready and (graph := next(self._unopened, None)):
+            self._open(graph)
+        return len(self._ready) >= n_ready
 
     def _open(self, graph: Graph) -> None:
         variant = tuple(map(graph.identity.get, ("runs/dataset", "runs/method", "runs/variant")))

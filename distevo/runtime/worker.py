@@ -7,10 +7,11 @@ from collections.abc import Callable
 
 from distevo.runtime.isolation import Child
 from distevo.runtime.messages import Batch, Replies, Reply, Request, Status
+from distevo.runtime.scheduler import BATCH_SECONDS, MOST_BATCH_GROWTH
 from distevo.runtime.whole_runs import answer
 from distevo.training.dataset import Dataset
 
-_MOST_BATCH_SECONDS = 0.25
+_MOST_BATCH_SECONDS = 2 * BATCH_SECONDS * MOST_BATCH_GROWTH
 """A batch that takes this long was misjudged, so the rest of it goes back for idle workers."""
 
 

@@ -95,6 +95,7 @@ def _compute(
         with logging_activity(output) as activity:
             recorder = Recorder(design, writer, activity, suspects, progress, watch)
             for graphs, n_whole in phases(design, suspects, len(pool.idle)):
-                dispatch(Scheduler(graphs, recorder, suspects, n_whole), pool, recorder)
+                scheduler = Scheduler(graphs, recorder, suspects, n_whole, len(pool.idle))
+                dispatch(scheduler, pool, recorder)
                 writer.flush()  # A suspect, or a SIGKILL after a SIGTERM, may come next.
     watch(progress)

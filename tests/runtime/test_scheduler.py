@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from distevo.methods.base import Milestone
+from distevo.runtime.messages import Reply, Status, WholeRun
 from distevo.runtime.scheduler import Graph, Scheduler
 from distevo.runtime.slices import compute_slice
 from distevo.runtime.suspects import KILLED, SliceId, Suspects
@@ -164,3 +165,36 @@ def test_a_slice_that_saw_two_deaths_runs_alone_and_after_four_fails():
     in_flight, sink, _ = after(4)
     assert "0.1" not in in_flight
     assert sink.failures[0].startswith(KILLED)
+
+
+def test_many_workers_keep_to_the_data_that_they_hold_and_no_task_is_left_behind():
+    def plan():
+        yield [Stir("only", 1)]
+
+    digests = ["rare", *"abcd" * 50]
+    graphs = [
+        Graph(str(number), SimpleNamespace(digest=digest), plan(), {})
+        for number, digest in enumerate(digests)
+    ]
+    scheduler, order = Scheduler(graphs, Sink(), n_workers=40), []
+    while batch := scheduler.next_batch(held := "dcba"[len(order) % 4]):
+        order += [(int(each.id.key), each.request.digest == held) for each in batch]
+    assert sorted(number for number, _ in order) == list(range(len(digests)))
+    assert order.index((0, False)) == 10
+    assert sum(was_held for _, was_held in order) >= 190
+
+
+def test_batches_of_whole_runs_grow_with_the_number_of_workers():
+    def sizes(n_workers):
+        whole = WholeRun(None, None)
+        graphs = (Graph("key", DATASET, stages(), {}, whole=whole) for _ in range(300))
+        scheduler, sizes = Scheduler(graphs, Sink(), n_whole=290, n_workers=n_workers), []
+        reply = Reply(Status.DONE, {"timings/wall_seconds": np.array([0.15])})
+        while (batch := scheduler.next_batch()) and batch[0].request.task is whole:
+            sizes.append(len(batch))
+            scheduler.receive(batch, [reply] * len(batch))
+        return sizes
+
+    assert set(sizes(8)) == {1}
+    assert sizes(100)[:3] == [1, 2, 2]
+    assert sizes(500)[:3] == [1, 6, 6]
