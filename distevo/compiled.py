@@ -17,7 +17,7 @@ from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_USES_DECORATOR = re.compile(rb"^ *@(kernel|step|branchy_step|inline|view)\b", re.MULTILINE)
+_USES_DECORATOR = re.compile(rb"@(kernel|step|branchy_step|inline|view)\b")
 _IMPORT = re.compile(rb"^from distevo\.?([\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 
 _log = logging.getLogger(__name__)

@@ -1,10 +1,10 @@
 """What a row is compared with: a summary of the training rows that holds none of them."""
 
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
 
 from distevo.data import weighted
 from distevo.data.encoding import NUMERIC, Encoding
@@ -67,7 +67,7 @@ def _synthetic(rows: TrainingSet, columns: Rows) -> Values:
     the real rows (Iman and Conover, 1982)."""
     size = N_ROWS * -(-min(len(rows), _MOST_SUMMARISED) // N_ROWS)
     rows = rows.take(even_sample(rows.weights, size))
-    normal = ndtri((np.arange(size) + 0.5) / size)
+    normal = np.array([NormalDist().inv_cdf((rank + 0.5) / size) for rank in range(size)])
     quantiles, scores = np.empty((len(columns), N_ROWS)), np.empty((len(columns), size))
     for place, column in enumerate(columns):
         cells, is_nominal = rows.table.values[column, rows.rows], rows.table.levels[column]

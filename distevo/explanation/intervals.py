@@ -5,7 +5,7 @@ Their quantiles among rows of like prediction give an interval's ends, which can
 """
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+import scipy  # It loads `special`, which is slow, only on first use.
 
 from distevo.data import weighted
 from distevo.data.encoding import HUGE
@@ -123,7 +123,9 @@ def _lower_ends(errors: Values) -> Values:
     """A new error falls below the kth least of n with the chance k / (n + 1)."""
     median, *ends = np.quantile(errors, [0.5, *_TAILS], method="weibull")
     seen = min(1 / (len(errors) + 1), 0.25)
-    stretch = np.maximum(stdtrit(_HEAVY_TAIL, _TAILS) / stdtrit(_HEAVY_TAIL, seen), 1)
+    stretch = np.maximum(
+        scipy.special.stdtrit(_HEAVY_TAIL, _TAILS) / scipy.special.stdtrit(_HEAVY_TAIL, seen), 1
+    )
     return ends + (stretch - 1) * (ends - median) * (abs(median) < HUGE)
 
 
@@ -147,7 +149,7 @@ class Calibration:
 
         def end(quantiles: Values) -> Values:
             # Between the levels, errors go as a normal distribution's quantiles.
-            wanted, known = -ndtri((1 - level) / 2), -ndtri(_TAILS)
+            wanted, known = -scipy.special.ndtri((1 - level) / 2), -scipy.special.ndtri(_TAILS)
             by_group = [np.interp(wanted, known, q) for q in quantiles.reshape(len(centres), -1)]
             moved = fitted + scale * np.interp(fitted, centres, by_group)
             return target.bounded(_restored(moved, power))

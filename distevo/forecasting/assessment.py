@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy  # It loads `special`, which is slow, only on first use.
 
 from distevo.data.table import Rows, Table, Values
 from distevo.data.target import NO_ANCHOR, TargetScale, relative
@@ -39,7 +39,7 @@ def conformal_width(errors: Values, level: float) -> float:
     rank = int(np.ceil((len(errors) + 1) * level))
     if rank <= len(errors):
         return float(np.sort(errors)[rank - 1])
-    return np.sqrt(np.square(errors).mean()) * stdtrit(len(errors), (1 + level) / 2)
+    return np.sqrt(np.square(errors).mean()) * scipy.special.stdtrit(len(errors), (1 + level) / 2)
 
 
 def _widths(

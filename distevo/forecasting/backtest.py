@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+import scipy  # It loads `special`, which is slow, only on first use.
 
 from distevo.data.table import Rows, Table, Values
 from distevo.forecasting.adjustment import least_squares
@@ -165,7 +165,9 @@ def judge(held_out: Stretch, model: Model | None, power: int, is_demanded: bool)
 
 def _intervals(errors: Values, origins: Origins) -> Intervals:
     """Conformal quantiles of the errors in spreads, drawn towards normal ones if they are few."""
-    widths = np.tile(_HEAVY_TAILS * ndtri((1 + np.array(LEVELS)) / 2), (len(errors), 1))
+    widths = np.tile(
+        _HEAVY_TAILS * scipy.special.ndtri((1 + np.array(LEVELS)) / 2), (len(errors), 1)
+    )
     for step, (found, width) in enumerate(zip(errors, widths, strict=True), 1):
         is_known = ~np.isnan(found)
         width[:] = widths[max(0, step - 2)] if is_known.sum() < 5 else width

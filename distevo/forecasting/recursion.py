@@ -3,7 +3,7 @@
 from itertools import count
 
 import numpy as np
-from scipy.special import ndtri
+import scipy  # It loads `special`, which is slow, only on first use.
 
 from distevo.data.table import Rows, Table, Values
 from distevo.data.target import NO_ANCHOR, TargetScale
@@ -50,7 +50,7 @@ def widths_at(intervals: Intervals, level: float) -> Values:
     calibrated levels, widths go as a normal distribution's quantiles."""
     if not LEVELS[0] <= level <= LEVELS[-1]:
         raise InputError(f"the level is {level:g}. Give one from {LEVELS[0]} to {LEVELS[-1]}.")
-    wanted, *calibrated = ndtri((1 + np.array([level, *LEVELS])) / 2)
+    wanted, *calibrated = scipy.special.ndtri((1 + np.array([level, *LEVELS])) / 2)
     by_step = intervals.width.reshape(len(LEVELS), -1).T
     return np.array([np.interp(wanted, calibrated, widths) for widths in by_step])
 

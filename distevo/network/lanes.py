@@ -55,10 +55,8 @@ class _LanesModel(models.PrimitiveModel):
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     """Zeros that start on a cache line, so that no vector load straddles two."""
-    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(n_bytes + 64, np.uint8)
-    start = -memory.ctypes.data % 64
-    return memory[start : start + n_bytes].view(dtype).reshape(shape)
+    memory = np.zeros(math.prod(shape) + 64, dtype)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % 64)
 
 
 class _Emitter:
