@@ -1,26 +1,17 @@
 """The plan: smooth every series, and add a shared correction, or a series' own network of lags,
 only where a backtest shows that it is better."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
+from distevo.autoforecast.conclusion import Choice, concluded
 from distevo.autoforecast.nesting import nested
-from distevo.autoforecast.tasks import (
-    Calibrate,
-    CanTry,
-    Choice,
-    Compare,
-    Conclude,
-    Judge,
-    Outline,
-    Score,
-    Screen,
-    Step,
-    Survey,
-)
-from distevo.autoforecast.views import Forecastable, OwnRows, SharedRows, rows_of
+from distevo.autoforecast.own import FitOwn, Own, Rival, own_network
+from distevo.autoforecast.screening import Screen
+from distevo.autoforecast.shared import Judge, Outline, Survey
+from distevo.autoforecast.tasks import Search, on_all_rows, shares
+from distevo.autoforecast.views import Forecastable, SharedRows, rows_of
 from distevo.errors import InputError
 from distevo.forecasting.backtest import Verdict
 from distevo.forecasting.dataset import PanelDataset, SeriesDataset
@@ -28,13 +19,11 @@ from distevo.forecasting.lagging import too_few_windows
 from distevo.forecasting.series import SeriesOptions
 from distevo.methods.auto.method import Auto
 from distevo.methods.base import Method, Run, Steps
-from distevo.methods.following import followed
 from distevo.methods.tasks import alone, side_by_side
 from distevo.records.tables import Record
 from distevo.training.dataset import Dataset
-from distevo.training.splits import Split, Splitting
+from distevo.training.splits import Split
 
-_SERIES_IN_A_TASK = 5000
 _SHARED_ROWS, _SHARED_CONNECTIONS = 12_000, 12
 """A larger formula fits what all series did for a while, and forecasts worse."""
 _BRISK = 0.3
@@ -63,80 +52,6 @@ def for_dataset(method: Method, dataset: Dataset, options: SeriesOptions) -> Met
     return method
 
 
-class _Search(Auto):
-    """`auto` itself, on one of the tables that are made from the series."""
-
-    def accepts(self, dataset: Dataset, split: Split) -> bool:
-        try:
-            self.check(dataset, split)
-        except InputError:
-            return False
-        return True
-
-
-class _Rival(NamedTuple):
-    """The shared formula, as a series' own network must beat it."""
-
-    trial: Record | None
-    trust: float
-    power: int
-
-
-class Own(NamedTuple):
-    record: Record | None
-    evaluations: int
-
-
-def _on_all_rows(run: Run) -> Run:
-    splitting = Splitting(test_size=0, validation_rows=run.split.splitting.validation_rows)
-    return run._replace(split=run.split._replace(splitting=splitting))
-
-
-def _own_network(
-    search: _Search, run: Run, member: int, rival: _Rival | None, is_panel: bool
-) -> Steps[Own]:
-    """Learn from the earlier values, test on the later ones, and if that goes well, or if there is
-    no rival, learn from all."""
-    split, inner, trial, evaluations = run.split, _on_all_rows(run), None, 0
-    if (yield from alone(CanTry(split, member, search, inner.split))).is_yes:
-        trial = yield from nested(
-            search.run_tasks(inner), OwnRows(split, member, True), "lags trial"
-        )
-        evaluations = trial.runs.evaluations
-    if rival and not (trial and (yield from alone(Compare(split, member, trial, *rival))).is_yes):
-        return Own(None, evaluations)
-    plan = search.run_tasks(inner if is_panel else run)
-    record = yield from nested(plan, OwnRows(split, member, False), "lags")
-    record = yield from alone(Calibrate(split, member, record, trial))
-    return Own(record, evaluations + record.runs.evaluations)
-
-
-@dataclass(frozen=True, eq=False)
-class _FitOwn(Step[Own]):
-    """Among many series, all the search for one's own network is a single task."""
-
-    result_type = Own
-
-    search: _Search
-    run: Run
-    member: int
-    rival: _Rival
-    stage: str
-
-    def result(self, dataset: Forecastable) -> Own:
-        try:
-            return followed(
-                _own_network(self.search, self.run, self.member, self.rival, True), dataset
-            )
-        except InputError:  # The shared formula serves a series that no network can learn.
-            return Own(None, 0)
-
-
-def _shares(n_series: int) -> list[range]:
-    firsts = range(0, n_series, _SERIES_IN_A_TASK)
-    return [range(first, min(first + _SERIES_IN_A_TASK, n_series)) for first in firsts]
-
-
 class AutoForecast(Auto):
     """It has the settings of `auto`, and stands in for it on series."""
 
@@ -163,9 +78,9 @@ class AutoForecast(Auto):
     def minimal(self) -> Self:
         return Auto(name=self.name).minimal()  # type: ignore[return-value]
 
-    def _search(self, share: float = 1.0, **changes: Any) -> _Search:
+    def _search(self, share: float = 1.0, **changes: Any) -> Search:
         effort = max(0.01, share * self.effort)
-        return _Search.model_construct(**dict(self)).model_copy(update={"effort": effort} | changes)
+        return Search.model_construct(**dict(self)).model_copy(update={"effort": effort} | changes)
 
     def run_tasks(self, run: Run) -> Steps[Record]:
         rows = SharedRows(run.split, round(_SHARED_ROWS * max(1, self.effort**0.5)))
@@ -175,7 +90,8 @@ class AutoForecast(Auto):
         search = self._search(
             _BRISK, loss=loss, link="identity", max_connections=None if self.ensemble else most
         )
-        inner, power, trial, shared = _on_all_rows(run), 1 + (loss == "mse"), None, None
+        inner, power = on_all_rows(run), 2 if loss == "mse" else 1
+        trial = shared = None
         if outline.can_share:
             trial = yield from nested(search.run_tasks(inner), rows, "shared trial")
         # A loss that the user names asks for the correction itself, which may be a quantile's.
@@ -183,27 +99,24 @@ class AutoForecast(Auto):
         if verdict.trust:
             rows = SharedRows(run.split, rows.n_rows, verdict.trust)
             shared = yield from nested(search.run_tasks(inner), rows, "shared")
-        own = yield from self._own_networks(run, outline, _Rival(trial, verdict.trust, power))
+        own = yield from self._own_networks(run, outline, Rival(trial, verdict.trust, power))
         searches = [each.runs for each in (trial, shared) if each] + list(own.values())
         records = {member: each.record for member, each in own.items() if each.record}
         choice = Choice(shared, verdict.intervals, records, verdict.error)
         evaluations = sum(each.evaluations for each in searches)
-        return (yield from _concluded(run, choice, outline.n_series, loss, evaluations))
+        return (yield from concluded(run, choice, outline.n_series, loss, evaluations))
 
-    def _own_networks(self, run: Run, outline: Outline, rival: _Rival) -> Steps[dict[int, Own]]:
-        screens = [Screen(run.split, s, f"screen {s.start}") for s in _shares(outline.n_series)]
-        members, promise = map(
-            np.concatenate, zip(*(yield from side_by_side(screens)), strict=True)
-        )
-        best = np.sort(
-            members[np.argsort(promise, kind="stable")[: self.scaled(_MOST_OWN)]]
-        ).tolist()
-        if not best:
+    def _own_networks(self, run: Run, outline: Outline, rival: Rival) -> Steps[dict[int, Own]]:
+        screens = [Screen(run.split, s, f"screen {s.start}") for s in shares(outline.n_series)]
+        candidates = yield from side_by_side(screens)
+        members, promise = map(np.concatenate, zip(*candidates, strict=True))
+        ranked = members[np.argsort(promise, kind="stable")]
+        if not (best := sorted(ranked[: self.scaled(_MOST_OWN)].tolist())):
             return {}
         if not outline.is_panel:
-            return {0: (yield from _own_network(self._search(), run, 0, rival, False))}
+            return {0: (yield from own_network(self._search(), run, 0, rival, False))}
         search = self._search(_BRISK)
-        fits = [_FitOwn(run.split, search, run, n, rival, f"series {n}") for n in best]
+        fits = [FitOwn(run.split, search, run, n, rival, f"series {n}") for n in best]
         return dict(zip(best, (yield from side_by_side(fits)), strict=True))
 
 
@@ -217,15 +130,7 @@ class AutoOfLags(AutoForecast):
         Auto.check(self, dataset, split)
 
     def run_tasks(self, run: Run) -> Steps[Record]:
-        record, evaluations = yield from _own_network(self._search(), run, 0, None, False)
+        record, evaluations = yield from own_network(self._search(), run, 0, None, False)
         assert record is not None
         choice = Choice(None, record.intervals, {0: record})
-        return (yield from _concluded(run, choice, 1, record.runs.loss, evaluations))
-
-
-def _concluded(
-    run: Run, choice: Choice, n_series: int, loss: str, evaluations: int
-) -> Steps[Record]:
-    tasks = [Score(run.split, choice, s, f"score {s.start}") for s in _shares(n_series)]
-    record = yield from alone(Conclude(run.split, choice, (yield from side_by_side(tasks)), loss))
-    return record.with_final_history(evaluations, max(0, record.runs.generations))
+        return (yield from concluded(run, choice, 1, record.runs.loss, evaluations))

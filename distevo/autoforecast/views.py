@@ -21,7 +21,9 @@ Forecastable = SeriesDataset | PanelDataset
 
 HELD_OUT = 0.25
 """The share of the training values that a backtest forecasts."""
-_NEAREST_LAGS, _SHORT = 3, 400
+LONG = 400
+"""A series with so many values supports a network of lags as well as it does smoothing."""
+_NEAREST_LAGS = 3
 
 
 def rows_of(dataset: Forecastable, split: Split) -> tuple[Rows, Rows]:
@@ -60,7 +62,7 @@ class _Lags(_Unassessed, SeriesDataset):
             found = choose_anchoring(
                 series.trend, link, nearest, self.labels[rows], series.times[rows]
             )
-            if found.anchor == NO_ANCHOR and nearest.shape[1] < _SHORT:
+            if found.anchor == NO_ANCHOR and nearest.shape[1] < LONG:
                 return found
         return super().anchoring(rows, link)
 

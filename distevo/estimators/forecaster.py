@@ -21,8 +21,8 @@ from distevo.estimators.tables import (
 )
 from distevo.estimators.time_index import SeriesIndex, keys_in, refuse_split_time, times_in
 from distevo.export import Format
-from distevo.forecasting.calendar import fit_calendar
 from distevo.forecasting.dataset import dataset_of
+from distevo.forecasting.frequency import fit_calendar
 from distevo.forecasting.grouping import build_panel, later_panel
 from distevo.forecasting.lagging import arrange, build_series, numbered
 from distevo.forecasting.panel import Panel
@@ -198,7 +198,7 @@ class EvoNetForecaster(EvoNet):
         series = replace(series, foreseen=(*series.foreseen, *set(given).difference(series.known)))
         if not series.by:
             series = replace(stored, series=series).member(0)
-            return Panel.of(series.followed_by(_by_date(rows, frame.index, series)))
+            return Panel.of(series.followed_by(_by_date(rows, frame.index, series), series.end))
         if frame.index.nlevels != len(series.by) + 1:
             raise InputError("X needs an index like the series': their names, and then the time.")
         index = self._with_time_last(frame.index)

@@ -10,8 +10,9 @@ import pyarrow as pa
 from distevo.data.spelling import listing, tidy
 from distevo.data.table import Values
 from distevo.errors import InputError
-from distevo.forecasting.calendar import Calendar, on_steady_clock
-from distevo.forecasting.grouping import Keys
+from distevo.forecasting.calendar import Calendar
+from distevo.forecasting.clocks import on_steady_clock
+from distevo.forecasting.placing import Keys
 from distevo.reading import ReadOptions
 from distevo.reading.column import Column
 from distevo.reading.dates import holds_dates, holds_periods

@@ -8,20 +8,17 @@ import numpy as np
 import scipy  # It loads `special`, which is slow, only on first use.
 
 from distevo.data.table import Rows, Table, Values
-from distevo.forecasting.adjustment import least_squares
-from distevo.forecasting.assessment import conformal_width, interval_table
 from distevo.forecasting.calendar import Steps
+from distevo.forecasting.calibration import conformal_width, interval_table
 from distevo.forecasting.outlook import (
     FARTHEST,
-    SMOOTHED_STEPS,
     Outlook,
     outlooks,
-    smoothed_windows,
     span_of,
 )
 from distevo.forecasting.panel import Origins, Panel
 from distevo.forecasting.recursion import LEVELS
-from distevo.forecasting.windows import mean_of, ratio, shifted, zero_filled
+from distevo.forecasting.windows import mean_of, ratio, zero_filled
 from distevo.network.model import Model
 from distevo.records.tables import Intervals
 
@@ -33,10 +30,11 @@ _MOST_CELLS, _FEWEST_ORIGINS, _MOST_ORIGINS = 1_000_000, 300, 4000
 """Each origin costs its whole window, so long windows get fewer origins."""
 _PRIOR_ERRORS, _HEAVY_TAILS = 20, 1.07
 """An interval starts from the normal one, widened by this, and worth so many errors."""
+_FEWEST_ERRORS = 5
+"""A step with fewer has the interval of the step before."""
 _SIGNIFICANT = 2
 _GAIN_OF_FULL_TRUST = 0.015
 """A whole correction must save this share of the error that half of it leaves."""
-_LINEAR_LAGS = 12
 
 
 class Stretch(NamedTuple):
@@ -75,10 +73,9 @@ class Stretch(NamedTuple):
 
     def trials(self, origins: Origins) -> Iterator[tuple[Outlook, Values]]:
         """Outlooks, each with the values that followed."""
-        span, ends, first = span_of(self.panel.series), self.ends, 0
-        for outlook in outlooks(self.panel, origins, span):
-            some = origins.take(slice(first, first := first + outlook.spread.shape[1]))
-            yield outlook, self.panel.following(some, span, ends)
+        span, ends = span_of(self.panel.series), self.ends
+        for places, outlook in outlooks(self.panel, origins, span):
+            yield outlook, self.panel.following(origins.take(places), span, ends)
 
 
 def is_sparse(training: Stretch) -> bool:
@@ -115,6 +112,12 @@ def examples(training: Stretch, n_rows: int) -> tuple[Table, Values]:
     return replace(inputs, values=values[:-1]), np.clip(values[-1], -FARTHEST, FARTHEST)
 
 
+def _n_independent(origins: Origins, horizon: int) -> int:
+    """Forecasts from within half a horizon share most of their errors, and so count as one."""
+    stretches = origins.step // -(-horizon // 2)
+    return len(np.unique(origins.member << 32 | stretches))
+
+
 def evidence(errors: Values, rival: Values, origins: Origins, power: int) -> tuple[float, float]:
     """The loss that these errors save beside a rival's, over the mean of the two, and its t
     statistic. Each step counts alike. Both sets are (horizon, origins)."""
@@ -124,9 +127,7 @@ def evidence(errors: Values, rival: Values, origins: Origins, power: int) -> tup
     gains = mean_of(ratio(theirs - ours, usual, np.nan))
     if len(gains := gains[~np.isnan(gains)]) < 2:
         return 0.0, 0.0
-    # Forecasts from neighbouring origins share most of their errors.
-    n_apart = len(np.unique(np.c_[origins.member, origins.step // -(-len(errors) // 2)], axis=0))
-    error = gains.std() / np.sqrt(min(n_apart, len(gains)))
+    error = gains.std() / np.sqrt(min(_n_independent(origins, len(errors)), len(gains)))
     return float(gains.mean()), float(gains.mean() / max(error, 1e-12))
 
 
@@ -169,32 +170,10 @@ def _intervals(errors: Values, origins: Origins) -> Intervals:
         _HEAVY_TAILS * scipy.special.ndtri((1 + np.array(LEVELS)) / 2), (len(errors), 1)
     )
     for step, (found, width) in enumerate(zip(errors, widths, strict=True), 1):
-        is_known = ~np.isnan(found)
-        width[:] = widths[max(0, step - 2)] if is_known.sum() < 5 else width
-        if is_known.sum() >= 5:
-            stretches = origins.member << 32 | origins.step // -(-step // 2)
-            count = len(np.unique(stretches[is_known]))
-            seen = np.array([conformal_width(found[is_known], level) for level in LEVELS])
-            width += (seen - width) * count / (count + _PRIOR_ERRORS)
+        if (is_known := ~np.isnan(found)).sum() < _FEWEST_ERRORS:
+            width[:] = widths[max(0, step - 2)]
+            continue
+        count = _n_independent(origins.take(is_known), step)
+        seen = np.array([conformal_width(found[is_known], level) for level in LEVELS])
+        width += (seen - width) * count / (count + _PRIOR_ERRORS)
     return interval_table(widths.T)
-
-
-def lag_promise(training: Stretch, members: Rows) -> Values:
-    """For each of these series: the variance that a regression on its last adjusted values leaves
-    one step ahead, over what smoothing leaves. It is far cheaper to find than a network."""
-    found, season = [np.zeros(0)], training.panel.series.season or np.inf
-    # Indices that were fitted to these values leave those a season apart opposed to each other.
-    steps = [n for n in range(1, _LINEAR_LAGS + 1) if n % season]
-    origins = Origins(members, training.ends[members])
-    for _, adjusted, smoothing in smoothed_windows(training.panel, origins, 1):
-        values = adjusted.values[-SMOOTHED_STEPS:]
-        values = values - mean_of(values)
-        lags = [shifted(values, n) for n in steps]
-        curved = [*lags[:3], lags[0] ** 2, lags[0] * lags[1]]
-        variances = (
-            least_squares(np.array([np.ones_like(values), *inputs]), values)[2]
-            for inputs in (curved, lags)
-        )
-        noise = np.square(smoothing.error)
-        found.append(ratio(np.minimum(*variances), noise * (noise > 1e-14), np.inf))
-    return np.concatenate(found)

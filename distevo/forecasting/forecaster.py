@@ -1,6 +1,5 @@
 """What `auto` makes of one or many series: a shared formula, and some series' own networks."""
 
-import json
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -10,19 +9,22 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from distevo.arrays import flatten, unflatten
 from distevo.data.table import Rows, Values
-from distevo.data.target import NO_ANCHOR
 from distevo.errors import InputError
-from distevo.forecasting.outlook import all_columns, outlooks
-from distevo.forecasting.panel import SEPARATOR, Origins, Panel
+from distevo.forecasting.formulas import picked_model
+from distevo.forecasting.outlook import outlooks
+from distevo.forecasting.panel import Origins, Panel
 from distevo.forecasting.prediction import check_horizon, check_usable, missing_future, time_column
-from distevo.forecasting.recursion import DEFAULT_LEVEL, forecast, interval_ends, widths_at
+from distevo.forecasting.recursion import (
+    DEFAULT_LEVEL,
+    bounds_of,
+    forecast,
+    interval_ends,
+    widths_at,
+)
 from distevo.forecasting.series import Series
 from distevo.network.model import Model
-from distevo.records.networks import model_of, only_member
-from distevo.records.schema import TABLES
-from distevo.records.tables import Formulas, Intervals, Record
+from distevo.records.tables import Intervals, Record
 
 log = logging.getLogger(__name__)
 
@@ -33,45 +35,6 @@ class Forecasts(NamedTuple):
     forecast: Values
     lower: Values
     upper: Values
-
-
-def picked_model(record: Record, series: Series) -> Model:
-    return model_of(record, record.runs.model, *all_columns(series), ()).pruned()
-
-
-def packed(own: Mapping[int, Record]) -> Formulas:
-    def text(record: Record) -> bytes:
-        arrays = flatten(only_member(record, record.runs.model))
-        stored = (name for name in arrays if not name.startswith("runs/"))
-        return json.dumps({name: np.ravel(arrays[name]).tolist() for name in stored}).encode()
-
-    texts = np.array([*map(text, own.values())], "S")
-    return Formulas(np.array(list(own), np.int32), texts)
-
-
-def _unpacked(text: str | bytes, series: Series) -> Record:
-    try:
-        columns = ((name, *name.split("/"), cells) for name, cells in json.loads(text).items())
-        arrays = {name: np.array(cells, TABLES[t][c]) for name, t, c, cells in columns}
-        record = unflatten(Record, arrays | {"runs/model": 0})
-        # Compiled code checks no index, so these are checked here.
-        assert record.inputs is not None
-        read = np.r_[record.inputs.column, record.inputs.anchor]
-        is_within = ((read >= NO_ANCHOR) & (read < len(series.lags))).all()
-        if len({*map(np.shape, record.inputs)}) > 1 or not is_within:
-            raise ValueError("its inputs do not fit the series")
-        picked_model(record, series)
-    except (ValueError, TypeError, LookupError, AssertionError, AttributeError) as error:
-        raise InputError(f"a series' own formula is damaged: {error!r:.200}.") from error
-    return record
-
-
-def own_records(formulas: Formulas, panel: Panel) -> dict[bytes, Record]:
-    """By the name of the series."""
-    return {
-        panel.members.name[number]: _unpacked(text, panel.series)
-        for number, text in zip(*formulas, strict=True)
-    }
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,21 +49,25 @@ class Forecaster:
     def from_origins(
         self, panel: Panel, origins: Origins, horizon: int, level: float = DEFAULT_LEVEL
     ) -> Forecasts:
-        found, first = np.empty((3, horizon, len(origins.step))), 0
-        widths = widths_at(self.intervals, level)
-        widths = widths[np.minimum(np.arange(horizon), len(widths) - 1), None]
-        is_shared = np.ones(len(origins.step), bool)
+        found, is_shared = (
+            np.empty((3, horizon, len(origins.step))),
+            np.ones(len(origins.step), bool),
+        )
         for places, record, series in self._own_series(panel, origins):
             model, steps = picked_model(record, series), origins.step[places]
-            assert record.corridor is not None
-            values = forecast(model, series, steps, horizon, record.corridor)
-            ends = interval_ends(values, widths_at(record.intervals, level), model)
-            found[:, :, places], is_shared[places] = (values, *ends), np.isnan(values).any(axis=0)
+            values = forecast(model, series, steps, horizon, bounds_of(record))
+            found[:, :, places] = (
+                values,
+                *interval_ends(values, widths_at(record.intervals, level), model),
+            )
+            is_shared[places] = np.isnan(values).any(axis=0)
+        widths = widths_at(self.intervals, level)
+        widths = widths[np.minimum(np.arange(horizon), len(widths) - 1), None]
         places = np.flatnonzero(is_shared)
-        for outlook in outlooks(panel, origins.take(places), horizon):
+        for some, outlook in outlooks(panel, origins.take(places), horizon):
             values, margin = outlook.corrected(self.shared), widths * outlook.spread
             lower, upper = np.clip([values - margin, values + margin], outlook.low, outlook.high)
-            found[:, :, places[first : (first := first + values.shape[1])]] = values, lower, upper
+            found[:, :, places[some]] = values, lower, upper
         return Forecasts(*found)
 
     def _own_series(self, panel: Panel, origins: Origins) -> Iterator[tuple[Rows, Record, Series]]:
@@ -125,10 +92,8 @@ class Forecaster:
     def predict(self, panel: Panel, rows: Origins) -> Values:
         """Each row from the values before it, or NaN if those are too few. Rows after a series'
         last value are forecast from there."""
-        predictions, ahead = (
-            np.full(len(rows.step), np.nan),
-            rows.step - panel.ends.step[rows.member],
-        )
+        predictions = np.full(len(rows.step), np.nan)
+        ahead = rows.step - panel.ends.step[rows.member]
         is_predicted = (rows.member >= 0) & (panel.recorded_before(rows) > 0)
         if not panel.series.by:  # The same rows get a prediction as from a network of lags.
             is_predicted &= (rows.step >= panel.series.start + panel.series.reach) | (ahead >= 0)
@@ -147,7 +112,7 @@ class Forecaster:
 def input_table(panel: Panel, horizon: int) -> pd.DataFrame:
     """For the steps after each series' last value: what the shared formula reads and corrects."""
     origins, pieces = _last_origins(panel, horizon), []
-    for outlook in outlooks(panel, origins, horizon):
+    for _, outlook in outlooks(panel, origins, horizon):
         inputs = outlook.inputs.values.reshape(-1, *outlook.spread.shape)
         bounds = np.broadcast_arrays(outlook.low, outlook.high, outlook.spread)[:2]
         pieces.append(np.concatenate([[outlook.smoothed, outlook.spread, *bounds], inputs]))
@@ -183,8 +148,7 @@ def _labelled(panel: Panel, origins: Origins, columns: Mapping[str, Values]) -> 
     times = time_column(panel.series.calendar, steps.ravel(), shifts)
     table = pd.DataFrame({name: values.T.ravel() for name, values in columns.items()}, copy=False)
     table.insert(0, times.name, times, allow_duplicates=True)
-    by = panel.series.by
-    cells = [name.decode().split(SEPARATOR, len(by) - 1) for name in members.name[origins.member]]
-    for place, (name, words) in enumerate(zip(by, zip(*cells, strict=False), strict=False)):
-        table.insert(place, name, pd.Index(words).repeat(horizon), allow_duplicates=True)
+    if panel.series.by:
+        for place, (name, cells) in enumerate(panel.keys().iloc[origins.member].items()):
+            table.insert(place, name, pd.Index(cells).repeat(horizon), allow_duplicates=True)
     return table

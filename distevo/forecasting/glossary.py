@@ -44,7 +44,7 @@ def _inputs(series: Series) -> dict[str, str]:
 
 def explanation(target: str, columns: Collection[str], series: Series) -> list[str]:
     """Paragraphs to go with the shared formula, which reads `columns`."""
-    seasonal, has_inputs = bool(series.seasons), len(series.lags) > series.n_target_lags
+    seasonal, has_inputs = bool(series.seasons), bool(series.input_lags)
     trended = "(level + trend) * seasonal factor + seasonal offset" if seasonal else "level + trend"
     removed = ["outliers", *["seasons"] * seasonal, *["the effect of outside inputs"] * has_inputs]
     cycles = " and then ".join(map(str, series.seasons))

@@ -10,7 +10,9 @@ from distevo.data.limits import check_size
 from distevo.data.spelling import listing
 from distevo.data.table import Table, Values
 from distevo.errors import InputError
-from distevo.forecasting.calendar import Calendar, Place, Steps, Times, fit_calendar, may_repeat
+from distevo.forecasting.calendar import Calendar, Steps, Times
+from distevo.forecasting.clocks import may_repeat
+from distevo.forecasting.frequency import Place, fit_calendar
 from distevo.forecasting.series import TARGET, Lag, Series, SeriesOptions
 
 log = logging.getLogger(__name__)

@@ -82,7 +82,7 @@ def _drivers(panel: Panel, origins: Origins, n_steps: int, horizon: int) -> Valu
     """The outside inputs that change, as numbers: (inputs, steps + horizon, origins). Known ones go
     first. The others go on with their cycles, as their effects may hold the series' seasons."""
     series, drivers = panel.series, list[Values]()
-    for lag in sorted(series.lags[series.n_target_lags :], key=lambda lag: lag.steps):
+    for lag in sorted(series.input_lags, key=lambda lag: lag.steps):
         levels, is_mark = series.variables.levels[lag.variable], lag.variable in series.marks
         if lag.variable in series.fixed or len(levels or ()) > _MOST_LEVELS:
             continue
@@ -102,32 +102,32 @@ def _drivers(panel: Panel, origins: Origins, n_steps: int, horizon: int) -> Valu
 
 def smoothed_windows(
     panel: Panel, origins: Origins, horizon: int
-) -> Iterator[tuple[Origins, Adjustment, Smoothing]]:
-    """A few of the origins at a time, in order."""
+) -> Iterator[tuple[slice, Adjustment, Smoothing]]:
+    """A few of the origins at a time, in order, each time with their places."""
     n_steps = int(np.clip(origins.step.max(initial=0), len(LAST_VALUES), panel.memory))
     stride = max(16, _CELLS_AT_ONCE // (n_steps + horizon))
     for first in range(0, len(origins.step), stride):
-        some = origins.take(slice(first, first + stride))
+        some = origins.take(places := slice(first, first + stride))
         values = panel.read(TARGET, some.member, some.step + np.arange(-n_steps, 0)[:, None])
         drivers = _drivers(panel, some, n_steps, horizon)
         adjusted = adjust(values, drivers, panel.series.seasons, horizon)
-        yield some, adjusted, smooth(adjusted.values[-SMOOTHED_STEPS:], horizon)
+        yield places, adjusted, smooth(adjusted.values[-SMOOTHED_STEPS:], horizon)
 
 
-def outlooks(panel: Panel, origins: Origins, horizon: int) -> Iterator[Outlook]:
-    """For a few of the origins at a time, in order. Nothing from an origin on is read, but the
+def outlooks(panel: Panel, origins: Origins, horizon: int) -> Iterator[tuple[slice, Outlook]]:
+    """In the pieces of `smoothed_windows`. Nothing from an origin on is read, but the
     inputs that are known in advance."""
     series = panel.series
-    lags, n_lags = series.lags[series.n_target_lags :], series.n_target_lags
+    lags, n_lags = series.input_lags, series.n_target_lags
     names, levels = all_columns(series)
     names, levels = names[n_lags:], levels[n_lags:]
-    for some, adjusted, smoothing in smoothed_windows(panel, origins, horizon):
+    for places, adjusted, smoothing in smoothed_windows(panel, origins, horizon):
         plain = smoothing.level + smoothing.trend
         seasonal = plain * adjusted.factor + adjusted.offset
         spread = smoothing.spread * adjusted.factor * adjusted.inflation
         values = np.empty((len(names), *spread.shape))
         for row, lag in zip(values, lags, strict=False):
-            row[:] = _outside(panel, lag, some, np.arange(horizon))
+            row[:] = _outside(panel, lag, origins.take(places), np.arange(horizon))
         changes = (adjusted.factor * each for each in _changes(series, adjusted, smoothing))
         distances = (*changes, seasonal - plain, adjusted.surprise, adjusted.effect)
         for row, distance in zip(values[len(lags) : -2], distances, strict=True):
@@ -135,13 +135,14 @@ def outlooks(panel: Panel, origins: Origins, horizon: int) -> Iterator[Outlook]:
             np.clip(ratio(distance, spread * (spread > 1e-9)), -FARTHEST, FARTHEST, out=row)
         values[-2] = np.minimum(np.arange(1, horizon + 1), span_of(series))[:, None]
         values[-1] = smoothing.rate
-        yield Outlook(
+        outlook = Outlook(
             adjusted.size * (seasonal + adjusted.effect),
             adjusted.size * spread,
             adjusted.low,
             adjusted.high,
             Table(names, levels, values.reshape(len(names), -1)),
         )
+        yield places, outlook
 
 
 def half_life(series: Series) -> int:

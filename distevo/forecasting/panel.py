@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from distevo.data.table import Rows, Values
@@ -27,10 +28,20 @@ class Origins(NamedTuple):
         return Origins(self.member[which], self.step[which])
 
 
+def printed(name: bytes) -> str:
+    """The name of a series, for a message."""
+    return name.decode().replace(SEPARATOR, ", ")
+
+
+def first_rows(lengths: NDArray[np.integer]) -> Rows:
+    """Of stretches that are laid end to end."""
+    return lengths.cumsum(dtype=np.intp) - lengths
+
+
 def ranges(counts: NDArray[np.integer]) -> Origins:
     """For each member in turn, the steps from 0 up to its count."""
     member = np.repeat(np.arange(len(counts)), counts)
-    return Origins(member, np.arange(len(member)) - (counts.cumsum() - counts)[member])
+    return Origins(member, np.arange(len(member)) - first_rows(counts)[member])
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +69,7 @@ class Panel:
     @cached_property
     def firsts(self) -> Rows:
         """Each member's first row."""
-        return self.members.length.cumsum(dtype=np.intp) - self.members.length
+        return first_rows(self.members.length)
 
     @cached_property
     def _recorded(self) -> Rows:
@@ -112,7 +123,13 @@ class Panel:
         return replace(part, calendar=calendar, by=())
 
     def name(self, number: int) -> str:
-        return self.members.name[number].decode().replace(SEPARATOR, ", ")
+        return printed(self.members.name[number])
+
+    def keys(self) -> pd.DataFrame:
+        """For each of several series, its cells in the columns that name them."""
+        by = self.series.by
+        cells = [name.decode().split(SEPARATOR, len(by) - 1) for name in self.members.name]
+        return pd.DataFrame(cells, columns=list(by))
 
     def tables(self, tail: Series) -> tuple[Members, Past]:
         """All that forecasts from the ends need, on the calendar of the stored `tail`."""

@@ -9,7 +9,13 @@ from distevo.data.table import Values
 from distevo.data.target import NO_ANCHOR
 from distevo.errors import InputError
 from distevo.forecasting.calendar import Calendar, Steps
-from distevo.forecasting.recursion import DEFAULT_LEVEL, forecast, interval_ends, widths_at
+from distevo.forecasting.recursion import (
+    DEFAULT_LEVEL,
+    bounds_of,
+    forecast,
+    interval_ends,
+    widths_at,
+)
 from distevo.forecasting.series import MAX_HORIZON, TARGET, Series
 from distevo.network.model import Model
 from distevo.records.tables import ForecastBounds, Record
@@ -29,7 +35,7 @@ def forecast_table(
     """The `horizon` steps after the series' last value: `date` or `step`, `forecast`, `lower` and
     `upper`."""
     width = widths_at(record.intervals, level)
-    forecasts = _ahead(model, series, horizon, _bounds_of(record))[:, None]
+    forecasts = _ahead(model, series, horizon, bounds_of(record))[:, None]
     lower, upper = interval_ends(forecasts, width, model)
     if len(width) == 0:
         log.warning("There are no intervals, as the run held no rows out. Set `validation`.")
@@ -52,22 +58,21 @@ def predict_steps(model: Model, series: Series, steps: Steps, record: Record) ->
     predictions = np.full(series.variables.n_rows, np.nan)
     check_usable(model, series)
     origins = np.arange(series.start + series.reach, series.end)
-    predictions[origins] = forecast(model, series, origins, 1, _bounds_of(record))[0]
+    predictions[origins] = forecast(model, series, origins, 1, bounds_of(record))[0]
     if beyond := len(predictions) - series.end:
-        predictions[series.end :] = _ahead(model, series, beyond, _bounds_of(record))
+        predictions[series.end :] = _ahead(model, series, beyond, bounds_of(record))
     if early := np.isnan(predictions[steps]).sum():
         log.warning("The earliest %d rows have too few values before them for a prediction.", early)
     return predictions[steps]
 
 
-def _bounds_of(record: Record) -> ForecastBounds:
-    assert record.corridor is not None
-    return record.corridor
-
-
 def variables_used(model: Model, series: Series) -> set[str]:
     lags = zip(series.lags, series.column_names, strict=True)
     return {series.variables.names[lag.variable] for lag, name in lags if name in model.columns}
+
+
+def learns_rates(model: Model) -> bool:
+    return bool(model.target and model.target.ratio and model.target.anchor != NO_ANCHOR)
 
 
 def check_usable(model: Model, series: Series) -> None:
@@ -77,8 +82,7 @@ def check_usable(model: Model, series: Series) -> None:
             f"{series.variables.names[TARGET]!r}. Give more of the series."
         )
     first = series.end - series.reach
-    is_of_rates = model.target and model.target.ratio and model.target.anchor != NO_ANCHOR
-    if is_of_rates and (latest := series.filled[TARGET, first:]).min() <= 0:
+    if learns_rates(model) and (latest := series.filled[TARGET, first:]).min() <= 0:
         raise InputError(
             f"the model learnt growth rates, so it cannot go on from {latest.min():g}, at "
             f"{series.calendar.name(first + int(latest.argmin()))}. Correct the value, or train "

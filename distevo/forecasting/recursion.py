@@ -10,11 +10,17 @@ from distevo.data.target import NO_ANCHOR, TargetScale
 from distevo.errors import InputError
 from distevo.forecasting.series import TARGET, Series
 from distevo.network.model import Model
-from distevo.records.tables import ForecastBounds, Intervals
+from distevo.records.tables import ForecastBounds, Intervals, Record
 
 LEVELS = (0.5, 0.8, 0.9, 0.95, 0.99)
 """The coverages that intervals are calibrated for."""
 DEFAULT_LEVEL = 0.9
+
+
+def bounds_of(record: Record) -> ForecastBounds:
+    """Those of a network of lags."""
+    assert record.corridor is not None
+    return record.corridor
 
 
 def _edges(

@@ -122,6 +122,11 @@ class Series:
     def n_target_lags(self) -> int:
         return sum(lag.variable == TARGET for lag in self.lags)
 
+    @property
+    def input_lags(self) -> tuple[Lag, ...]:
+        """Those of the outside inputs."""
+        return self.lags[self.n_target_lags :]
+
     @cached_property
     def column_names(self) -> tuple[str, ...]:
         names = self.variables.names
@@ -159,9 +164,11 @@ class Series:
             self, variables=variables, calendar=self.calendar.from_step(steps.start or 0)
         )
 
-    def followed_by(self, later: Table) -> "Series":
-        """With `later`, a table of the same variables, from the step after the last value on."""
-        values = np.hstack([self.variables.values[:, : self.end], later.values])
+    def followed_by(self, later: Table, first: int) -> "Series":
+        """With `later`, a table of the same variables, from the step `first` on."""
+        kept = self.variables.values[:, :first]
+        gap = np.full((len(kept), first - kept.shape[1]), np.nan)
+        values = np.hstack([kept, gap, later.values])
         return replace(self, variables=replace(self.variables, values=values))
 
     def tail(self) -> dict[str, Any]:

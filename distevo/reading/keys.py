@@ -10,7 +10,8 @@ import pandas as pd
 
 from distevo.data.table import Rows
 from distevo.errors import InputError
-from distevo.forecasting.calendar import Times, count_units, find_unit, fit_calendar, usual_gap
+from distevo.forecasting.calendar import Times, count_units
+from distevo.forecasting.frequency import find_unit, fit_calendar, usual_gap
 from distevo.reading import names
 from distevo.reading.column import Column
 from distevo.reading.sheet import Kind

@@ -103,6 +103,7 @@ def cell_values(column: Column, levels: Levels, is_date: bool = False) -> NDArra
 def infer_schema(source: str | Path, options: ReadOptions) -> Schema:
     sheet, positions = _load(source, options)
     if not (options.target or options.task or options.weight) and (long := wide.stacked(sheet)):
+        _refuse_totals(Column(sheet, next(iter(sheet.cells)), options), set(options.nominal))
         sheet, options = (
             long[0],
             options.model_copy(update={"target": wide.TARGET, "time": long[1]}),

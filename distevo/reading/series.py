@@ -8,14 +8,16 @@ from pathlib import Path
 import numpy as np
 
 from distevo.data.spelling import listing
-from distevo.data.table import Table
+from distevo.data.table import Table, Values
 from distevo.errors import InputError
-from distevo.forecasting.calendar import Calendar, Steps, fit_calendar
+from distevo.forecasting.calendar import Calendar, Steps
 from distevo.forecasting.dataset import dataset_of
-from distevo.forecasting.grouping import Keys, build_panel, later_panel
+from distevo.forecasting.frequency import fit_calendar
+from distevo.forecasting.grouping import build_panel, later_panel
 from distevo.forecasting.lagging import arrange, build_series
 from distevo.forecasting.panel import Origins, Panel
-from distevo.forecasting.series import TARGET, Series
+from distevo.forecasting.placing import Keys
+from distevo.forecasting.series import MAX_HORIZON, TARGET, Series
 from distevo.reading import wide
 from distevo.reading.categories import respellings
 from distevo.reading.column import Column
@@ -82,10 +84,16 @@ def _steps_by_position(sheet: Sheet, positions: Steps) -> Steps:
 
 
 def read_later(
-    path: Path, stored: Series, options: ReadOptions, ignored: Mapping[str, str], needed: set[str]
+    path: Path,
+    stored: Series,
+    options: ReadOptions,
+    ignored: Mapping[str, str],
+    needed: set[str],
+    is_smoothed: bool = False,
 ) -> tuple[Series, Steps]:
     """A file with the `needed` variables of the `stored` series, and the step of each of its rows.
-    If it starts where that series ends, the two are joined."""
+    If it starts where that series ends, the two are joined. Smoothing gains from a long history,
+    so for that they are also joined over a short gap, or where they overlap and agree."""
     names, (match, positions, time) = stored.variables.names, _load(path, stored, options, ignored)
     rows = _later_rows(match, stored, needed, is_timed=bool(time))
     is_future = np.isnan(rows.values[TARGET]).all()
@@ -98,15 +106,32 @@ def read_later(
     else:
         calendar, steps = Calendar(), _steps_by_position(match.sheet, positions)
     grid = arrange(rows, calendar, steps, str(path), match.sheet.place)
-    end = stored.calendar.from_step(stored.end)
-    if abs(calendar.first - end.first) < end.stride / 2 if time else is_future:
-        return stored.followed_by(grid), stored.end + steps
+    first = stored.calendar.step_of(calendar) if time else stored.end if is_future else 0
+    if first == stored.end or (is_smoothed and _goes_on(stored, grid.values[TARGET], first)):
+        return stored.followed_by(grid, first), first + steps
     if is_future:
         raise InputError(
-            f"{path}: it has no values of {names[TARGET]!r}, and does not start at {end.name(0)}, "
-            "where the stored series goes on. Start it there, or add the values."
+            f"{path}: it has no values of {names[TARGET]!r}, and does not start at "
+            f"{stored.calendar.name(stored.end)}, where the stored series goes on. Start it "
+            "there, or add the values."
+        )
+    if is_smoothed and grid.n_rows < min(stored.end, 2 * (stored.season or stored.horizon)):
+        log.warning(
+            "%s: it does not go on from the stored series, so only its own %d steps are read.",
+            *(path, grid.n_rows),
         )
     return replace(stored, variables=grid, calendar=calendar), steps
+
+
+def _goes_on(stored: Series, targets: Values, first: int) -> bool:
+    """Whether `targets`, which start at the step `first`, seem to be more of the stored series."""
+    if first > stored.end:
+        return first - stored.end <= (MAX_HORIZON if np.isnan(targets).all() else stored.horizon)
+    if first <= 0:
+        return False
+    overlap = stored.variables.values[TARGET, first : first + len(targets)]
+    changes = targets[: len(overlap)] - overlap
+    return bool(2 * np.sum(changes == 0) > np.sum(~np.isnan(changes)))
 
 
 def read_later_panel(

@@ -11,14 +11,9 @@ import numpy as np
 from distevo.data.spelling import fold_name
 from distevo.data.table import Values
 from distevo.errors import InputError
-from distevo.forecasting.calendar import (
-    Calendar,
-    Times,
-    count_units,
-    find_unit,
-    on_steady_clock,
-    usual_gap,
-)
+from distevo.forecasting.calendar import Calendar, Times, count_units
+from distevo.forecasting.clocks import on_steady_clock
+from distevo.forecasting.frequency import find_unit, usual_gap
 from distevo.reading import dates, names
 from distevo.reading.column import Column
 from distevo.reading.time_parts import first_days, narrowed, unit_of

@@ -15,10 +15,11 @@ from distevo.data.table import Values
 from distevo.errors import InputError
 from distevo.export import Format, export
 from distevo.export.notation import printable
-from distevo.forecasting.forecaster import Forecaster, input_table, own_records, picked_model
+from distevo.forecasting.forecaster import Forecaster, input_table
+from distevo.forecasting.formulas import own_records, picked_model
 from distevo.forecasting.glossary import explanation
 from distevo.forecasting.outlook import CORRECTION
-from distevo.forecasting.panel import SEPARATOR, Origins, Panel
+from distevo.forecasting.panel import Origins, Panel
 from distevo.forecasting.prediction import forecast_table, predict_steps, variables_used
 from distevo.forecasting.recursion import DEFAULT_LEVEL, interval_ends, widths_at
 from distevo.forecasting.series import TARGET, Series
@@ -97,7 +98,9 @@ class Forecasting:
             needed = {n for v, n in enumerate(series.variables.names) if v not in series.fixed}
         if series.by:
             return read_later_panel(path, self.stored, options, ignored, needed)
-        later, steps = read_later(path, self.stored.member(0), options, ignored, needed)
+        later, steps = read_later(
+            path, self.stored.member(0), options, ignored, needed, self.is_smoothed
+        )
         return Panel.of(later), Origins(np.zeros_like(steps), steps)
 
     def scores(self) -> pd.DataFrame:
@@ -105,10 +108,9 @@ class Forecasting:
         members, by = self.stored.members, self.stored.series.by
         if not by:
             raise InputError("the model is of one series, so there are no scores for each.")
-        cells = [name.decode().split(SEPARATOR, len(by) - 1) for name in members.name]
         table = pd.DataFrame(
             {name: getattr(members, name) for name in ("mase", "seasonal_naive_mase", "coverage")},
-            pd.DataFrame(cells, columns=list(by)).set_index(list(by)).index,
+            self.stored.keys().set_index(list(by)).index,
         )
         is_own = np.isin(np.arange(len(table)), self.record.formulas.series)
         return table.assign(own_formula=is_own).iloc[np.argsort(members.place, kind="stable")]

@@ -3,7 +3,7 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 from distevo.arrays import unflatten
-from distevo.forecasting.assessment import calibrated
+from distevo.forecasting.assessment import assess_forecasts
 from distevo.forecasting.dataset import SeriesDataset
 from distevo.forecasting.prediction import forecast_table
 from distevo.forecasting.recursion import forecast, widths_at
@@ -128,5 +128,5 @@ def test_a_trial_of_changes_calibrates_a_model_of_growth_rates():
     record, rates = fit(series)
     changes, rows = fit(series_of(GROWING, season=12, trend="additive"))[1], np.arange(135)
     trials = Trial(rates, rows[:100]), [Trial(changes, rows[100:])]
-    widths = widths_at(calibrated(unflatten(Record, record), series, *trials).intervals, 0.9)
+    widths = widths_at(assess_forecasts(unflatten(Record, record), series, *trials).intervals, 0.9)
     assert 0.01 < widths[0] < 0.2

@@ -261,6 +261,8 @@ def test_a_column_for_each_time(read, tmp_path, times):
     )
     assert later.counts.tolist() == [40] * 3
     assert not read(text, target=str(times[-1]), task="regression").is_ordered
+    with pytest.raises(InputError, match="row of totals"):
+        read([*text, text[-1].replace("p3", "Total")])
 
 
 def test_a_row_for_each_year_and_a_column_for_each_month(read):

@@ -25,7 +25,7 @@ def smoothed(values, horizon, frequency=None, **options):
     """The smoothed forecast, with no search."""
     times = frequency and pd.date_range("2021-01-04", periods=len(values), freq=frequency).values
     panel = Panel.of(series_of(values, times, **options))
-    return next(outlooks(panel, panel.ends, horizon)).corrected(None)[:, 0]
+    return next(outlooks(panel, panel.ends, horizon))[1].corrected(None)[:, 0]
 
 
 def noise(n, sd=1.0, seed=0):
@@ -119,7 +119,7 @@ def test_the_papers_methods_say_that_they_need_more():
 )
 def test_any_values_get_a_finite_outlook(values, season):
     panel = Panel.of(series_of(values, season=season, others={"x": np.arange(len(values)) % 3}))
-    outlook = next(outlooks(panel, panel.ends, 5))
+    outlook = next(outlooks(panel, panel.ends, 5))[1]
     assert np.isfinite([outlook.corrected(None), outlook.spread]).all()
     assert np.isfinite(outlook.inputs.values[1:]).all()
 
@@ -131,7 +131,7 @@ def test_nothing_from_the_origin_on_changes_an_outlook():
     def outlook(changed_from):
         jolts = 1e4 * noise(160, seed=2) * (np.arange(160) >= changed_from)
         series = series_of(values + jolts, others={"x": others["x"] + jolts}, season=12)
-        found = next(outlooks(Panel.of(series), origins, 16))
+        found = next(outlooks(Panel.of(series), origins, 16))[1]
         return np.r_[found.corrected(None)[:, 0], found.spread[:, 0], *found.inputs.values[:, ::2]]
 
     assert (outlook(100) == outlook(160)).all()
