@@ -8,13 +8,7 @@ import numpy as np
 from distevo.autoforecast.nesting import derived, nested
 from distevo.autoforecast.shared import shared_model
 from distevo.autoforecast.tasks import Search, ShortTask, on_all_rows
-from distevo.autoforecast.views import (
-    HELD_OUT,
-    LONG,
-    Forecastable,
-    OwnRows,
-    training_part,
-)
+from distevo.autoforecast.views import HELD_OUT, LONG, Forecastable, OwnRows, training_part
 from distevo.data.table import Rows
 from distevo.data.target import NO_ANCHOR
 from distevo.errors import InputError

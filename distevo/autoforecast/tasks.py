@@ -4,9 +4,7 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Generic
 
-from distevo.autoforecast.views import (
-    Forecastable,
-)
+from distevo.autoforecast.views import Forecastable
 from distevo.errors import InputError
 from distevo.methods.auto.method import Auto
 from distevo.methods.base import Run

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from distevo.reading import ReadOptions
     from distevo.reading.schema import Schema
 
-_OPTIONAL_ROLES = ("weight", "exposure", "by")
+_OPTIONAL_ROLES = ("weight", "exposure", "time", "by")
 
 
 @reads_data

@@ -44,11 +44,14 @@ class Recognition:
 
     def without_times(self, usable: list[str]) -> list[str]:
         """Of the columns that could be the target, those that are not the time of the others."""
-        for parts in self._split_times():
-            return [n for n in usable if all(n != part.name for part in parts)] or usable
-        if len(usable) == 2 and list(self.times) == [usable[-1]]:
-            series = self._arranged((self.columns[usable[-1]],), ())
-            return usable[:1] if series and series.is_clear else usable
+        choices = list(self._split_times())
+        if len(usable) == 2 and list(self.times) == usable[-1:]:
+            choices.append((self.columns[usable[-1]],))
+        for parts in choices:
+            others = [name for name in usable if all(name != part.name for part in parts)]
+            is_in_the_way = others and others[-1] != usable[-1]
+            if is_in_the_way and (series := self._arranged(parts, ())) and series.is_clear:
+                return others
         return usable
 
     def series_of(self, target: Column) -> SeriesColumns | None:
@@ -73,7 +76,8 @@ class Recognition:
             return None
         if series.is_clear and self._is_meant_as_series(series, target):
             return series
-        _advise(series, target)
+        if series.is_clear or series.is_dated or series.by:
+            _advise(series, target)
         return None
 
     def _others(self, taken: Sequence[str]) -> list[str]:
@@ -133,7 +137,8 @@ class Recognition:
     def _arranged(self, parts: tuple[Column, ...], by: tuple[str, ...]) -> SeriesColumns | None:
         if (times := _probable_times(parts)) is None:  # A cell may be mistyped.
             is_distinct = groups_of(parts).max() > MOSTLY_DISTINCT * len(parts[0].sheet)
-            return SeriesColumns(parts, by) if is_distinct else None
+            is_dated = len(parts) > 1 or self.reasons[parts[0].name] == "date"
+            return SeriesColumns(parts, by, False, is_dated) if is_distinct else None
         taken = [part.name for part in parts]
         keys = by or [n for n, why in self.reasons.items() if why in _FREE and n not in taken]
         found = find_arrangement(times, [self.columns[name] for name in keys], self.kinds)
@@ -143,7 +148,7 @@ class Recognition:
 
     def _fallback_time(self, source: str, by: tuple[str, ...]) -> tuple[Column, ...]:
         """For rows that must be series and do not look it. Reading them says what is wrong."""
-        for parts in self._split_times():
+        if parts := next(self._split_times(), None):
             return parts
         if len(times := self._whole_times() if by else self.times) > 1:
             raise InputError(f"{source}: the time could be {listing(times)}. Name it with `time`.")

@@ -227,6 +227,19 @@ def test_a_column_that_divides_no_time_is_an_input(read):
     assert (data.ignored, data.series.variables.names) == ({"date": "time"}, ("y", "hour"))
 
 
+def test_a_duration_named_time_is_no_clock(read, caplog):
+    races = read(
+        lines(
+            date=DAYS.date[np.arange(40) // 4],
+            wind=Y,
+            time=np.round(9.1 + np.arange(40) * 7 % 40 / 100, 2),
+        )
+    )
+    assert (races.target, races.is_ordered) == ("time", False)
+    assert not read(lines(time=np.cumsum([1, 5, 1, 9] * 10), x=Y[::-1], y=Y)).is_ordered
+    assert "forecast" not in caplog.text
+
+
 def test_stores_by_year_and_month(read, caplog):
     keys = {"store": np.repeat(["a", "b"], 40), "year": [*MONTHS.year] * 2}
     keys["month"] = [*MONTHS.month] * 2
