@@ -2,10 +2,12 @@
 so it can be filled down. The user's names and categories stand in cells, and only as text."""
 
 import io
+import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from importlib.metadata import version
 from typing import Any, Literal
+from zipfile import ZipFile
 
 from xlsxwriter import Workbook
 from xlsxwriter.utility import xl_col_to_name
@@ -24,6 +26,7 @@ _MOST_FORMULAS = 1_000_000
 _USUAL_FORMULAS, _USUAL_ROWS = 100_000, 1_000
 _ROW = "\0"
 """In a formula, this stands for the number of its row."""
+_DATA_SHEET = "xl/worksheets/sheet1.xml"
 _ABOUT = """\
 A model exported by distevo {version}. Enter rows under the headings of the sheet "data".
 An empty cell is a missing value. For more rows, fill the last row down.
@@ -180,16 +183,31 @@ def _write_data(
         )
     if len(headings) > n_shown:
         sheet.set_column(n_shown, len(headings) - 1, options={"hidden": True, "level": 1})
-    for row in range(1, 1 + rows):
-        for at, code in enumerate(formulas, start=n_inputs):
-            # Without a stored value, a spreadsheet computes the formula when it opens the file.
-            sheet.write_formula(row, at, "=" + code.replace(_ROW, str(row + 1)), None, "")
+    for at, code in enumerate(formulas, start=n_inputs):
+        # Without a stored value, a spreadsheet computes the formula when it opens the file.
+        sheet.write_formula(1, at, f"={code}", None, "")
     if n_inputs:
         is_unused = f"=COUNTA($A2:${xl_col_to_name(n_inputs - 1)}2) = 0"
         faint = book.add_format({"font_color": "#BFBFBF"})
         rule = {"type": "formula", "criteria": is_unused, "format": faint}
         sheet.conditional_format(1, n_inputs, rows, n_shown - 1, rule)
     sheet.freeze_panes(1, 0)
+
+
+def _filled_down(content: io.BytesIO, rows: int) -> bytes:
+    """The workbook with its one row of formulas repeated. XlsxWriter would parse each copy."""
+    filled = io.BytesIO()
+    with ZipFile(content) as source, ZipFile(filled, "w") as target:
+        for member in source.infolist():
+            part = source.read(member)
+            if member.filename == _DATA_SHEET:
+                head, row, tail = re.split(r'(<row r="2".*</row>)', part.decode(), flags=re.DOTALL)
+                head = re.sub(r'(<dimension ref="A1:[A-Z]+)2', rf"\g<1>{1 + rows}", head)
+                pieces = re.sub(r'(<(?:row|c) r="[A-Z]*)2', rf"\1{_ROW}", row).split(_ROW)
+                copies = (str(number).join(pieces) for number in range(2, 2 + rows))
+                part = "".join([head, *copies, tail]).encode()
+            target.writestr(member, part)
+    return filled.getvalue()
 
 
 def workbook(model: Description, rows: int | None) -> bytes:
@@ -218,4 +236,4 @@ def workbook(model: Description, rows: int | None) -> bytes:
         for row, (word, number) in enumerate(write.words):
             _write_text(words, row, 0, word)
             words.write_number(row, 1, number)
-    return content.getvalue()
+    return _filled_down(content, rows)
