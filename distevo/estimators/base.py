@@ -127,6 +127,8 @@ class EvoNet(MethodSettings, BaseEstimator):
             delattr(self, name)
 
     def _seed(self) -> int:
+        if isinstance(self.random_state, np.random.Generator):
+            return int(self.random_state.integers(_SEEDS))
         if isinstance(self.random_state, np.random.RandomState):
             return int(self.random_state.randint(_SEEDS))
         return secrets.randbelow(_SEEDS) if self.random_state is None else plain(self.random_state)

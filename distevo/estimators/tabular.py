@@ -1,16 +1,13 @@
 """The classifier and the regressor."""
 
 import warnings
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from numbers import Real
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
@@ -20,7 +17,16 @@ from distevo.data.limits import check_classes, check_size
 from distevo.data.table import Table, Values
 from distevo.errors import InputError
 from distevo.estimators.base import EvoNet
-from distevo.estimators.tables import as_frame, as_pandas, check_finite, later_table, training_table
+from distevo.estimators.later import ColumnReader
+from distevo.estimators.tables import (
+    as_frame,
+    as_pandas,
+    check_finite,
+    numbers,
+    per_row,
+    read_frame,
+    with_column,
+)
 from distevo.explanation.explained import ExplainedModel
 from distevo.explanation.terms import Terms
 from distevo.network.model import bound_notice
@@ -32,52 +38,37 @@ from distevo.training.dataset import Dataset
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_ROWS_AT_ONCE = 2**13
-"""Rows are turned into columns this many at a time, which stay in cache."""
-
-
-def _per_row(given: Any, n_rows: int, name: str) -> Values:
-    """A number, zero or more, for each row. One number stands for all, and None for 1."""
-    if given is None or isinstance(given, Real):
-        given = np.full(n_rows, 1 if given is None else given)
-    values = check_array(
-        given, ensure_2d=False, ensure_min_samples=0, dtype=np.float64, input_name=name
-    )
-    if values.shape != (n_rows,) or (values < 0).any():
-        raise InputError(f"{name} needs a number, zero or more, for each of {n_rows} rows.")
-    return values
-
 
 def _row_weights(sample_weight: Any, n_rows: int) -> Values:
-    if not (weights := _per_row(sample_weight, n_rows, "sample_weight")).any():
+    if not (weights := per_row(sample_weight, n_rows, "sample_weight")).any():
         raise InputError("every sample_weight is zero. Give some rows a positive one.")
     return weights
 
 
+def _as_numbers(y: NDArray[Any]) -> Values:
+    if y.dtype.kind in "mM":
+        return numbers(pd.Series(y))
+    try:
+        return check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+    except ValueError as error:
+        if y.dtype.kind not in "OSU":
+            raise
+        raise InputError(
+            f"y is not all numbers ({error}). Correct it, or use EvoNetClassifier for classes."
+        ) from error
+
+
 def _unused_name(column: Any, usual: str, taken: Collection[str]) -> str:
-    name = getattr(column, "name", None)
+    name = column.columns[0] if isinstance(column, pd.DataFrame) else getattr(column, "name", None)
     name = name if isinstance(name, str) and name else usual
     while name in taken:
         name += "_"
     return name
 
 
-def _with_column(table: Table, name: str, values: Values) -> Table:
-    return Table((*table.names, name), (*table.levels, None), np.vstack([table.values, values]))
-
-
 def _indexed_as(X: Any, table: pd.DataFrame) -> pd.DataFrame:
     table.index = X.index if isinstance(X, pd.DataFrame) else table.index
     return table
-
-
-class _Columns(NamedTuple):
-    """Some of the training columns."""
-
-    names: tuple[str, ...]
-    levels: tuple[tuple[str, ...] | None, ...]
-    places: list[int]
-    """In `X`, which lacks an exposure."""
 
 
 class _Tabular(EvoNet):
@@ -95,16 +86,16 @@ class _Tabular(EvoNet):
                 f"y has only one {'class' if classes else 'value'} in {kept.sum()} sample(s) with "
                 "weight. Give rows of two or more."
             )
-        table, weights = training_table(frame if kept.all() else frame[kept]), weights[kept]
+        (table, formats), weights = read_frame(frame if kept.all() else frame[kept]), weights[kept]
         if len(set(table.names)) < len(table.names):
             raise InputError("two columns of X have the same name. Rename one.")
         check_finite(table)
         check_size("X", table.n_rows, table.n_inputs)
         self._labels = frame.columns.tolist() if frame is X else None
         target, uneven = _unused_name(y, "y", table.names), weights if np.ptp(weights) else None
-        dates = (n for n, t in zip(table.names, frame.dtypes, strict=True) if t.kind == "M")
+        dates = tuple(name for name, each in formats.items() if each.is_date)
         dataset = Dataset(table, target, classes, labels[kept], weights=uneven)
-        return dataset, ReadOptions(keep=tuple(dates))
+        return dataset, ReadOptions(keep=dates, formats=formats)
 
     def _settings(self, dataset: Dataset) -> dict[str, Any]:
         """A constraint may name a column by its label or, in an array, by its position."""
@@ -129,17 +120,11 @@ class _Tabular(EvoNet):
     def _adopt(self, fit: Fit) -> Self:
         super()._adopt(fit)
         self._explained = ExplainedModel(fit.tables, self.member_, fit.data)
-        self._columns = self._locate(self.model_.columns)
+        self._columns = self._reader_of(self.model_.columns)
         return self
 
-    def _locate(self, names: Sequence[str]) -> _Columns:
-        data = self._fit.data
-        places = [*map({name: at for at, name in enumerate(data["columns"])}.__getitem__, names)]
-        levels = tuple(
-            None if (each := data["levels"][at]) is None else tuple(each) for at in places
-        )
-        # An exposure is the last column of the model, and no column of X.
-        return _Columns(tuple(names), levels, [at for at in places if at < self.n_features_in_])
+    def _reader_of(self, names: Sequence[str]) -> ColumnReader:
+        return ColumnReader(self, self._labels, self._fit.data, names)
 
     def terms(self, X: Any, label: Any = None) -> pd.DataFrame:
         """The value of each term of the formula: `constant`, each column's direct effect, each
@@ -151,17 +136,15 @@ class _Tabular(EvoNet):
         """
         self._fitted()
         terms = Terms(self.model_)
-        values = terms.values(self._table(X, self._columns), self._class_name(label))
+        values = terms.values(self._columns.table(X), self._class_name(label))
         return _indexed_as(X, pd.DataFrame(values.T, columns=terms.names, copy=False))
 
     def explain(self, X: Any, label: Any = None, *, background: Any = None) -> pd.DataFrame:
         """`base`, the mean score, and what each column adds to it: its Shapley value. A row sums to
         its score, as in `terms`. Rows are compared with those of training, or with `background`."""
         self._fitted()
-        others = None if background is None else self._table(background, self._columns)
-        table = self._explained.reasons(
-            self._table(X, self._columns), self._class_name(label), others
-        )
+        others = None if background is None else self._columns.table(background)
+        table = self._explained.reasons(self._columns.table(X), self._class_name(label), others)
         if self._labels is not None and "base" not in self._labels:
             table.columns = ["base", *self._labels]
         return _indexed_as(X, table)
@@ -189,7 +172,7 @@ class _Tabular(EvoNet):
 
     def _predictions(self, X: Any, exposure: Any = None) -> Values:
         self._fitted()
-        return self._evaluate(self._tables_with_exposure(X, self._columns, exposure))
+        return self._evaluate(self._columns.pieces(X, exposure))
 
     def _evaluate(self, tables: Iterable[Table]) -> Values:
         pieces = [*map(self.model_.evaluate, tables)]
@@ -199,61 +182,6 @@ class _Tabular(EvoNet):
         if met_bound.any():
             warnings.warn(bound_notice(met_bound), stacklevel=4)
         return values
-
-    def _table(self, X: Any, columns: _Columns, exposure: Any = None) -> Table:
-        pieces = [table.values for table in self._tables_with_exposure(X, columns, exposure)]
-        return Table(columns.names, columns.levels, np.hstack(pieces))
-
-    def _tables_with_exposure(self, X: Any, columns: _Columns, exposure: Any) -> Iterator[Table]:
-        has_exposure, start = len(columns.places) < len(columns.names), 0
-        if exposure is not None and not has_exposure:
-            raise InputError("the model was fitted without an exposure. Leave it out, or refit.")
-        n_rows, tables = self._tables(self._in_training_order(as_pandas(X)), columns)
-        exposure = _per_row(exposure, n_rows, "exposure") if has_exposure else None
-        for table in tables:
-            if exposure is not None:
-                table = _with_column(table, columns.names[-1], exposure[start:][: table.n_rows])
-            yield table
-            start += table.n_rows
-
-    def _in_training_order(self, X: Any) -> Any:
-        if self._labels is None or not isinstance(X, pd.DataFrame):
-            return X
-        labels = X.columns.tolist()
-        is_permutation = labels != self._labels and Counter(labels) == Counter(self._labels)
-        return X[self._labels] if is_permutation else X
-
-    def _tables(self, X: Any, columns: _Columns) -> tuple[int, Iterable[Table]]:
-        """The number of rows, and those columns of them, in pieces."""
-        count = len(places := columns.places)
-        names, levels = columns.names[:count], columns.levels[:count]
-        if not any(levels) and (cells := self._plain_numbers(X)) is not None:
-            starts = range(0, max(1, len(cells)), _ROWS_AT_ONCE)
-            pieces = (cells[start : start + _ROWS_AT_ONCE].T[places] for start in starts)
-            return len(cells), (
-                Table(names, levels, np.ascontiguousarray(p, np.float64)) for p in pieces
-            )
-        if sparse.issparse(X):
-            # Only the columns that the model reads are made dense.
-            X = validate_data(self, X, reset=False, accept_sparse="csc", ensure_all_finite=False)
-            frame, places = pd.DataFrame(X[:, places].toarray()), list(range(count))
-        else:
-            frame = as_frame(X)
-            validate_data(
-                self, X if frame is X else frame.to_numpy(), reset=False, skip_check_array=True
-            )
-        return len(frame), [later_table(frame, places, names, levels)]
-
-    def _plain_numbers(self, X: Any) -> NDArray[Any] | None:
-        """`X` as an array, if it is plainly numbers in the training layout and needs no checks."""
-        names = getattr(self, "feature_names_in_", None)
-        if names is not None:
-            if not isinstance(X, pd.DataFrame) or X.columns.tolist() != names.tolist():
-                return None
-            # One row shows the common type, which may be too costly to convert everything to.
-            X = X.to_numpy() if len(X) == 1 or X[:1].to_numpy().dtype.kind != "O" else None
-        is_numbers = type(X) is np.ndarray and X.dtype.kind in "fiu"
-        return X if is_numbers and X.shape[1:] == (self.n_features_in_,) else None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -287,7 +215,7 @@ class EvoNetClassifier(ClassifierMixin, _Tabular):
         Multiplies `sample_weight`.
     n_jobs : int or None
         Threads for a method's independent tasks. None is one, and -1 all. The model is the same.
-    random_state : int, RandomState or None
+    random_state : int, Generator, RandomState or None
         An int is the command line's `--seed`. NumPy's global state is never used.
 
     Attributes
@@ -403,17 +331,17 @@ class EvoNetRegressor(RegressorMixin, _Tabular):
         the years that each row's claims were counted over, `y` is a rate times that."""
         with self._fitting():
             labels = self._target(X := as_pandas(X), y)
-            targets = check_array(labels, ensure_2d=False, dtype=np.float64, input_name="y")
+            targets = _as_numbers(labels)
             weights = _row_weights(sample_weight, len(targets))
             if exposure is None:
                 return self._search(*self._dataset(X, y, (), targets, weights))
-            amounts = _per_row(exposure, len(targets), "exposure")
+            amounts = per_row(exposure, len(targets), "exposure")
             if ((amounts == 0) & (targets != 0) & (weights > 0)).any():
                 raise InputError("a row has no exposure, but its y is not 0. Correct one of them.")
             weights = weights * (amounts > 0)
             dataset, options = self._dataset(X, y, (), targets, weights)
             name = _unused_name(exposure, "exposure", [*dataset.features.names, dataset.target])
-            table = _with_column(dataset.features, name, amounts[weights > 0])
+            table = with_column(dataset.features, name, amounts[weights > 0])
             dataset = replace(dataset, features=table, exposure=name)
             return self._search(dataset, options.model_copy(update={"exposure": name}))
 
@@ -425,6 +353,6 @@ class EvoNetRegressor(RegressorMixin, _Tabular):
         """Each row's `prediction`, and the `lower` and `upper` ends of an interval that holds its
         target with the chance `level`, from 0.5 to 0.99."""
         self._fitted()
-        table = self._table(X, self._locate(self._explained.interval_columns), exposure)
+        table = self._reader_of(self._explained.interval_columns).table(X, exposure)
         predictions = self._evaluate([table.select(self.model_.columns)])
         return _indexed_as(X, self._explained.intervals(table, predictions, level))

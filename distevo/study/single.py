@@ -1,7 +1,7 @@
 """One model from one data set, with no job file: what `distevo fit` and the estimators share."""
 
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from distevo.arrays import Arrays, columns_of, flatten, unflatten
-from distevo.errors import InputError
+from distevo.errors import DamagedFile, InputError
 from distevo.methods.base import Method
 from distevo.methods.baselines import BASELINES
 from distevo.methods.catalogue import METHODS
@@ -142,12 +142,18 @@ class Fit:
 
     def save(self, path: Path) -> None:
         """Write a results file, in place of any that was written in this way."""
-        if committed_files(path := path.resolve()):
-            with closing(Reader(path)) as reader:
-                if not reader.header.get("is_saved_model"):
-                    raise InputError(f"{path} holds a study. Choose another path, or remove it.")
+        if committed_files(path := path.resolve()) and not _is_saved_model(path):
+            raise InputError(f"{path} is not a saved model. Choose another path, or remove it.")
+        if not path.parent.is_dir():
+            raise InputError(f"there is no folder {path.parent}. Make it, or choose another path.")
         header = {"job": self.job, "environments": [self.environment], "failures": []}
         with committing(path, path.parent, check=lambda: None) as file:
             write_header(file, header | {"is_saved_model": True})
             write_records(file, [self.record])
             merge_archives(file)
+
+
+def _is_saved_model(path: Path) -> bool:
+    with suppress(DamagedFile), closing(Reader(path)) as reader:
+        return bool(reader.header.get("is_saved_model"))
+    return False

@@ -113,7 +113,7 @@ def test_no_other_jobs_output_is_overwritten(command, plants):
     for line in (f"{FIT} --set neu=2", f"{FIT} -o study.h5", "run job.toml -o out.h5"):
         with pytest.raises(InputError, match="belongs to another job"):
             command(line)
-    with pytest.raises(InputError, match="holds a study"):
+    with pytest.raises(InputError, match="is not a saved model"):
         EvoNetRegressor("ea", **TINY).fit(*plants[:2]).save("study.h5")
     Path("renamed").write_bytes(before[1])
     for name in ("out.h5", "study.h5", "renamed"):
@@ -167,3 +167,45 @@ def test_bad_options_are_named(command, options, message):
     with pytest.raises(InputError, match=message):
         command(f"{FIT} {options}")
     assert not Path("out.h5").exists()
+
+
+DAYS = pd.Series(pd.date_range("2020-01-01", periods=60, freq="MS") + pd.Timedelta(days=12))
+SINCE_1970 = (DAYS - pd.Timestamp(0)).dt.days
+AMOUNTS = pd.Series(np.arange(60) * 50.25 + 10)
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (AMOUNTS.map("${:,.2f}".format), AMOUNTS),
+        (AMOUNTS.map("{:.2f} €".format).str.replace(".", ","), AMOUNTS),
+        (AMOUNTS.map("{:.2f}%".format), AMOUNTS / 100),
+        (DAYS.dt.date, SINCE_1970),
+        (DAYS.astype(str), SINCE_1970),
+        (DAYS.dt.strftime("%d/%m/%Y"), SINCE_1970),
+        (DAYS.dt.to_period("M"), SINCE_1970 - 12),
+    ],
+)
+def test_a_frames_amounts_and_dates_are_numbers_as_in_a_file(command, cells, values):
+    X, y = cells.to_frame("x"), 3 * values + 1
+    model = EvoNetRegressor(effort=0.05, random_state=0).fit(X, y)
+    np.testing.assert_allclose(model.predict(X), y, rtol=0.02)
+    np.testing.assert_allclose(model.predict(values.to_frame("x")), model.predict(X))
+    np.testing.assert_allclose(model.predict(X.astype(str)[-1:]), model.predict(X)[-1:])
+    model.save("saved.h5")
+    X.to_csv("new.csv", index=False)
+    predicted = table(command("predict saved.h5 new.csv"))["prediction"]
+    np.testing.assert_allclose(predicted, model.predict(X))
+
+
+def test_a_frames_faulty_numbers_are_named():
+    model, X = EvoNetRegressor(effort=0.01, random_state=0), pd.DataFrame({"x": AMOUNTS / 100})
+    with pytest.warns(UserWarning, match="row 3, column 'x': 'lost' is not a .* for categories"):
+        model.fit(X.astype(str).mask(X == X["x"][2], "lost"), AMOUNTS)
+    model.fit((X / 10).map("{:.2f}%".format), AMOUNTS)
+    with pytest.raises(InputError, match=r"row 1, column 'x': .* has no percent sign"):
+        model.predict(pd.DataFrame({"x": [2.5]}))
+    with pytest.raises(InputError, match=r"row 2, column 'x': 'few' is not a plain number\.$"):
+        model.predict(pd.DataFrame({"x": ["1%", "few"]}))
+    with pytest.raises(InputError, match="use EvoNetClassifier"):
+        model.fit(X, ["low", "high"] * 30)

@@ -64,7 +64,7 @@ def test_bad_settings_are_named(plants, settings, message):
 def test_bad_cells_are_named(plants):
     X, height, _ = plants
     model = EvoNetRegressor(**TINY).fit(X, height)
-    with pytest.raises(InputError, match=r"'leaf size' held numbers.*big"):
+    with pytest.raises(InputError, match=r"'leaf size': 'big' is not a plain number"):
         model.predict(X.assign(**{"leaf size": "big"}))
     with pytest.raises(ValueError, match="missing:\n- rain"):
         model.predict(X.drop(columns="rain"))
