@@ -64,12 +64,15 @@ def with_intervals(
     plain = np.flatnonzero(~model.encoding.is_term)
     some = slice(_MOST_CELLS // (1 + len(plain)))
     inputs = inputs_of(model.encoding.take(plain), table, rows[some])
-    noise = fit_noise(np.abs(errors - np.median(errors))[some], fitted[some], inputs)
+    is_least = targets <= (0 if target.ratio else target.low)
+    # If most targets are zero, so is the median, and distances from it say nothing of the others.
+    centre = np.median(errors if is_least.all() else errors[~is_least])
+    noise = fit_noise(np.abs(errors - centre)[some], fitted[some], inputs)
     noise = noise._replace(input=np.r_[plain, ABSENT][noise.input])
     errors /= _scales(model, noise, table, rows, fitted)
     errors *= _optimism(model, dataset, n_rows, np.abs(targets - predictions).mean(), held_out)
     # With endless errors for targets on a bound, an interval reaches it wherever enough of them do.
-    errors[targets <= (0 if target.ratio else target.low)] = -HUGE
+    errors[is_least] = -HUGE
     errors[targets >= target.high] = HUGE
     centres, lower, upper = _quantiles_by_prediction(errors, fitted)
     shared = (np.full(len(centres), each) for each in (power, record.runs.model))

@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import gamma
 
 from distevo import EvoNetRegressor, InputError
 
@@ -85,3 +86,15 @@ def test_few_or_exact_rows_give_finite_intervals(count):
     intervals = EvoNetRegressor(**QUICK).fit(X, 2 * X["a"] - 1).predict_interval(X * 3, 0.99)
     assert np.isfinite(intervals).all(axis=None)
     assert covered(intervals, intervals["prediction"]).all()
+
+
+def test_where_most_targets_are_zero_the_upper_ends_still_follow_the_others():
+    worst = []
+    for seed in range(4):
+        X, random = rows(600, seed)
+        size = 200 + 1800 * X["a"]
+        y = np.where(random.random(600) < 0.8, 0, random.gamma(2, size))
+        upper = EvoNetRegressor(**QUICK).fit(X, y).predict_interval(X)["upper"]
+        # The 95% quantile of all targets is the 75% quantile of the positive ones.
+        worst.append(np.max(upper / gamma.ppf(0.75, 2, scale=size)))
+    assert np.mean(worst) < 3.2
