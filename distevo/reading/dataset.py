@@ -16,6 +16,7 @@ from distevo.errors import InputError
 from distevo.reading.categories import code, unseen_words
 from distevo.reading.column import Column
 from distevo.reading.matching import TrainingColumns, load_matching
+from distevo.reading.oddities import warn_of_marks, warn_of_outliers
 from distevo.reading.options import ReadOptions
 from distevo.reading.schema import Levels, Schema, cell_values, infer_schema
 from distevo.reading.series import read_series
@@ -58,6 +59,7 @@ def read_dataset(
             )
         return replace(read_series(schema, options, seed), reading=_recorded(schema))
     _check_learnable(schema)
+    _warn_of_oddities(schema)
     classes, levels = schema.classes, dict(schema.features)
     parts = [Part.of(schema, schema.columns, schema.labelled)]
     if test is None and (test := keel_partner(source)):
@@ -117,6 +119,13 @@ def _check_learnable(schema: Schema) -> None:
             f"{about} is the only usable column. List features under `keep` or, if the columns "
             "were not told apart, set `delimiter`. To forecast it, name a column as `time`."
         )
+
+
+def _warn_of_oddities(schema: Schema) -> None:
+    for name in (name for name in schema.features if schema.kinds[name] == "numeric"):
+        warn_of_marks(schema.columns[name])
+    if schema.classes is None and not warn_of_marks(target := schema.columns[schema.target]):
+        warn_of_outliers(target)
 
 
 def _read_test(path: Path, options: ReadOptions, schema: Schema, classes: Levels) -> Part:

@@ -181,7 +181,11 @@ def _usable(
 
 def _levels(column: Column, as_spelt: bool) -> tuple[str, ...]:
     if not as_spelt and holds_codes(column):
-        log.info("%s: leading zeros make these codes; `numeric` says otherwise.", column.place)
+        log.info(
+            "%s: its leading zeros make it a column of codes. If it holds quantities, list it "
+            "under `numeric`.",
+            column.place,
+        )
     # In training, 007 and 7 are two codes.
     return find_levels(column, as_spelt or (column.n_numbers > 0 and column.has_leading_zeros))
 
@@ -255,7 +259,9 @@ def _choose_target(sheet: Sheet, options: ReadOptions, usable: list[str]) -> str
             f"{sheet.source}: the target could be any of {listing(candidates or sheet.cells)}. "
             "Name it with `target`."
         )
-    log.info("%s: the target is taken to be %r; `target` names another.", sheet.source, usable[-1])
+    log.info(
+        "%s: the target is taken to be %r. Set `target` to change that.", sheet.source, usable[-1]
+    )
     return usable[-1]
 
 
@@ -281,7 +287,9 @@ def _classes(column: Column, kind: Kind, as_spelt: bool) -> Levels:
     is_regression = not task and is_quantity(column)
     if not task and len(column.distinct_values) > 2:
         choice = "a regression" if is_regression else "a classification"
-        log.info("%s holds numbers, and is taken to be %s; `task` says otherwise.", about, choice)
+        log.info(
+            "%s holds numbers, and is taken to be %s. Set `task` to change that.", about, choice
+        )
     return None if is_regression else find_classes(column, as_spelt)
 
 
