@@ -15,11 +15,12 @@ class DamagedFile(InputError):
         self.path, self.fault = path, fault
 
     def __str__(self) -> str:
-        remedy = (
-            "`distevo run` sets it aside, and computes its runs again."
-            if self.path.parent.suffix == ".parts"
-            else "Restore it from a copy, or run the study into another output."
-        )
+        if self.path.parent.suffix == ".parts":
+            remedy = "`distevo run` sets it aside, and computes its runs again."
+        elif self.path.suffix in (".h5", ".hdf5"):
+            remedy = "Restore it from a copy, or run the study into another output."
+        else:
+            remedy = "If it is not the output of `distevo fit` or `run`, check the arguments."
         return f"{self.path} cannot be read as distevo results: {self.fault}. {remedy}"
 
 

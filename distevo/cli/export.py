@@ -10,10 +10,22 @@ from distevo.cli.arguments import ModelNumber, Results, RunNumber
 from distevo.errors import InputError
 from distevo.export import Format
 
+_FORMATS: dict[str, Format] = {
+    ".tex": "latex",
+    ".py": "python",
+    ".c": "c",
+    ".h": "c",
+    ".onnx": "onnx",
+    ".sql": "sql",
+    ".xlsx": "xlsx",
+}
+
 
 def export(
     results: Results,
-    format: Annotated[Format, typer.Option(help="What to write.")] = "text",
+    format: Annotated[
+        Format | None, typer.Option(help="What to write. [default: as FILE ends, or else text]")
+    ] = None,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="[default: standard output]"),
@@ -44,6 +56,7 @@ def export(
     from distevo.study.results import Study
 
     study = Study(results)
+    format = format or _FORMATS.get(output.suffix.lower() if output else "", "text")
     if output is None and format in ("onnx", "xlsx") and sys.stdout.isatty():
         raise InputError(f"{format.upper()} is not text. Name a file with -o.")
     options = {"digits": digits, "prefix": prefix, "table": table, "keep": keep or (), "rows": rows}

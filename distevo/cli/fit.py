@@ -91,9 +91,16 @@ def _setting(text: str) -> tuple[str, Any]:
     key, is_pair, value = (part.strip() for part in text.partition("="))
     if not is_pair:
         raise InputError(f"--set {text}: give a key and a value, as in neu=3.")
+    if value in ("True", "False"):
+        return key, value == "True"
     try:
         return key, tomllib.loads(f"value = {value}")["value"]
-    except tomllib.TOMLDecodeError:
+    except tomllib.TOMLDecodeError as error:
+        if value.startswith(("{", "[")):
+            raise InputError(
+                f"--set {text}: write the value as in a job file, such as "
+                """'{age = 1, "loan size" = -1}' or '[1, 2]'."""
+            ) from error
         return key, value
 
 
@@ -108,6 +115,8 @@ def _task(dataset: "Dataset") -> str:
 
 
 def _findings(study: "Study") -> Iterator[str]:
+    from distevo.data.spelling import listing
+
     runs = study.runs
     for number, run in runs[runs["chosen"] & (runs["dataset"] != study.job["refit"])].iterrows():
         scores = run.dropna()
@@ -119,6 +128,10 @@ def _findings(study: "Study") -> Iterator[str]:
             else f"{len(study.predictions(number)):,} rows"
         )
         yield f"Held out, {held}: {', '.join(shown)}." if shown else "No value could be held out."
+        if classes := study.data_of(number)["classes"]:
+            tested = set(study.predictions(number)["label"])
+            if absent := [name for name in classes if name not in tested]:
+                yield f"These scores say nothing of {listing(absent)}, as no such row was held out."
     run, data = runs.loc[study.pick()], study.data_of()
     rows, features = f"all {data['rows']:,} rows", f"of {len(data['columns'])} features"
     if data["series"]:  # Its rows and columns are windows and lags, and not those of the file.

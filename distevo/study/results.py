@@ -11,17 +11,17 @@ import pandas as pd
 
 from distevo.arrays import Arrays, columns_of, unflatten
 from distevo.data.spelling import listing
-from distevo.data.table import Table, Values
 from distevo.errors import InputError
-from distevo.explanation.explained import EXPLAINING_TABLES, ExplainedModel, strongest
+from distevo.explanation.explained import EXPLAINING_TABLES, ExplainedModel
 from distevo.export import Format, export
 from distevo.forecasting.recursion import DEFAULT_LEVEL
 from distevo.forecasting.series import Series
-from distevo.network.model import Model, bound_notice
+from distevo.network.model import Model
 from distevo.reading import ReadOptions
 from distevo.records.networks import MODEL_TABLES, model_of
 from distevo.records.tables import ABSENT, Front, Record
 from distevo.store.reader import Reader
+from distevo.study.applying import DataFile, later_options, prediction_table
 from distevo.study.choice import best_run, comparable_runs, predicts_means, selection_loss
 from distevo.study.forecasts import TABLES, Forecasting
 
@@ -46,19 +46,6 @@ def exported(model: Model, data: Mapping[str, Any], format: Format, **options: A
     """`distevo.export.export`, told what a stored job says of the model's data set."""
     missing = data["reading"].get("missing")
     return export(model, format, target=data["target"], missing=missing, **options)
-
-
-def _reading(training: Mapping[str, Any], changes: ReadOptions | None) -> ReadOptions:
-    return ReadOptions(
-        **training["reading"] | (changes.model_dump(exclude_unset=True) if changes else {})
-    )
-
-
-def _predicted(model: Model, rows: Table, source: str | PathLike[str]) -> Values:
-    values, met_bound = model.evaluate(rows)
-    if met_bound.any():
-        log.warning("%s: %s", source, bound_notice(met_bound))
-    return values
 
 
 class Study:
@@ -185,7 +172,7 @@ class Study:
         if len(comparable_runs(runs)) < len(runs):
             log.info(
                 "Using run %d, of %r. Not all the runs' losses can be compared, so the job's first "
-                "method decided which were; --run names another.",
+                "method decided which were. Choose another with --run.",
                 *(best, runs["method"][best]),
             )
         return best
@@ -304,7 +291,7 @@ class Study:
         With `inputs`, they have instead what a formula of smoothed inputs reads and corrects."""
         fitted, panel = self.forecasting(run, member), None
         if data is not None:
-            panel = fitted.read(Path(data), _reading(fitted.data, options))[0]
+            panel = fitted.read(Path(data), later_options(fitted.data, options))[0]
         if inputs:
             return fitted.inputs(horizon, panel)
         if member not in (None, chosen := self.runs["model"][self.pick(run)]):
@@ -321,17 +308,11 @@ class Study:
         """For each row of a file, the `prediction` and then any class's probability. A series is
         predicted from the rows before in time. `options` replace those of the training file."""
         model, training = self.model(run, member), self.data_of(run)
-        if training["series"]:
-            fitted = self.forecasting(run, member)
-            values = fitted.predict(*fitted.read(Path(data), _reading(training, options)))
-        else:
-            values = _predicted(model, self._read_rows(data, model.columns, run, options), data)
-        if not model.classes:
-            return pd.DataFrame({"prediction": values})
-        table = pd.DataFrame(values, columns=model.classes)
-        likeliest = pd.Categorical.from_codes(values.argmax(axis=1), model.classes)
-        table.insert(0, "prediction", likeliest, allow_duplicates=True)
-        return table
+        if not training["series"]:
+            return DataFile(data, training, options).predict(model)
+        fitted = self.forecasting(run, member)
+        values = fitted.predict(*fitted.read(Path(data), later_options(training, options)))
+        return prediction_table(model, values)
 
     def predict_interval(
         self,
@@ -344,11 +325,7 @@ class Study:
     ) -> pd.DataFrame:
         """For each row of a file, a regression's `prediction`, `lower` and `upper`."""
         explained = self.explained(run, member)
-        rows, model = (
-            self._read_rows(data, explained.interval_columns, run, options),
-            explained.model,
-        )
-        return explained.intervals(rows, _predicted(model, rows.select(model.columns), data), level)
+        return DataFile(data, self.data_of(run), options).intervals(explained, level)
 
     def explain(
         self,
@@ -363,42 +340,9 @@ class Study:
     ) -> pd.DataFrame:
         """For each row of a file, `base` and each column's Shapley value, or the `top` ones. With
         more than two classes and no `label`, each row's is its `prediction`, which comes first."""
-        explained = self.explained(run, member)
-        model = explained.model
-        rows = self._read_rows(data, model.columns, run, options)
-        others = self._read_rows(background, model.columns, run, options) if background else None
-        if others is None and not explained.has_background:
-            log.warning(
-                "Run %d has no summary of its training rows, so rows are compared with one typical "
-                "row. --background names a file to compare with.",
-                self.pick(run),
-            )
-        if label is None and len(model.classes) == 2:
-            log.info("The score is the log-odds of %r.", model.classes[1])
-        is_own = label is None and len(model.classes) > 2
-        likeliest = model.predict(rows).argmax(axis=1) if is_own else None
-        table = explained.reasons(rows, label if likeliest is None else likeliest, others)
-        table = table if top is None else strongest(table, top, explained.features)
-        if likeliest is not None:
-            classes = pd.Categorical.from_codes(likeliest, model.classes)
-            table.insert(0, "prediction", classes, allow_duplicates=True)
-        return table
-
-    def _read_rows(
-        self,
-        path: str | PathLike[str],
-        columns: Sequence[str],
-        run: int | None,
-        options: ReadOptions | None,
-    ) -> Table:
-        from distevo.reading import read_features  # Arrow is slow to load.
-
-        training = self.data_of(run)
-        levels = dict(zip(training["columns"], training["levels"], strict=True))
-        needed = {name: levels[name] and tuple(levels[name]) for name in columns}
-        others = {"target": training["target"], "ignored": training["ignored"]}
-        reading = _reading(training, options)
-        return read_features(Path(path), needed, reading, training["columns"], **others)
+        explained, training = self.explained(run, member), self.data_of(run)
+        others = DataFile(background, training, options) if background else None
+        return DataFile(data, training, options).reasons(explained, label, top, others)
 
     def records(self, runs: Iterable[int], names: Sequence[str]) -> list[Arrays]:
         """For each run, its share of the file's columns `names`, such as `history/best_loss`."""

@@ -201,7 +201,7 @@ def test_a_frames_amounts_and_dates_are_numbers_as_in_a_file(command, cells, val
 def test_a_frames_faulty_numbers_are_named():
     model, X = EvoNetRegressor(effort=0.01, random_state=0), pd.DataFrame({"x": AMOUNTS / 100})
     with pytest.warns(UserWarning, match="row 3, column 'x': 'lost' is not a .* for categories"):
-        model.fit(X.astype(str).mask(X == X["x"][2], "lost"), AMOUNTS)
+        model.fit(X.astype(str).mask(X["x"][2] == X, "lost"), AMOUNTS)
     model.fit((X / 10).map("{:.2f}%".format), AMOUNTS)
     with pytest.raises(InputError, match=r"row 1, column 'x': .* has no percent sign"):
         model.predict(pd.DataFrame({"x": [2.5]}))
@@ -209,3 +209,18 @@ def test_a_frames_faulty_numbers_are_named():
         model.predict(pd.DataFrame({"x": ["1%", "few"]}))
     with pytest.raises(InputError, match="use EvoNetClassifier"):
         model.fit(X, ["low", "high"] * 30)
+
+
+def test_the_commands_take_what_a_user_plainly_means(command, plants):
+    X, height, _ = plants
+    X.assign(tall=np.where(height == height.max(), "TRUE", "FALSE")).to_csv("p.csv", index=False)
+    printed = command("fit p.csv -o out.h5 --effort 0.01 --set interactions=False")
+    assert "say nothing of 'TRUE'" in printed
+    assert command("explain out.h5 p.csv --label true") == command("explain out.h5 p.csv")
+    for name, form in {"m.SQL": "sql", "m.py": "python", "m.txt": "text"}.items():
+        command(f"export out.h5 -o {name}")
+        assert Path(name).read_bytes().decode() == command(f"export out.h5 --format {form}")
+    with pytest.raises(InputError, match="check the arguments"):
+        command("predict p.csv out.h5")
+    with pytest.raises(InputError, match="as in a job file"):
+        command("fit p.csv -o other.h5 --set monotone_constraints={rain:1}")
