@@ -7,7 +7,7 @@ import typer
 
 from distevo.cli.arguments import ModelNumber, Results, RunNumber, Verbatim
 from distevo.cli.reading import reads_later_data
-from distevo.cli.tables import write_csv, write_numbers
+from distevo.cli.tables import write_long_csv
 
 if TYPE_CHECKING:
     from distevo.reading import ReadOptions
@@ -39,5 +39,4 @@ def explain(
     table = Study(results).explain(
         data, run, member, options, label=label, top=top, background=background
     )
-    write = write_numbers if (table.dtypes == "float64").all() else write_csv
-    write(table, verbatim)
+    write_long_csv(table, verbatim)

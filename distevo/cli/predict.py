@@ -7,7 +7,7 @@ import typer
 
 from distevo.cli.arguments import ModelNumber, Results, RunNumber, Verbatim
 from distevo.cli.reading import reads_later_data
-from distevo.cli.tables import write_csv
+from distevo.cli.tables import write_long_csv
 from distevo.errors import InputError
 
 if TYPE_CHECKING:
@@ -35,6 +35,6 @@ def predict(
         raise InputError(f"{results} holds a regression, which has no classes. Drop --proba.")
     if level is None:
         table = study.predict(data, run, member, options)
-        write_csv(table if proba else table.iloc[:, :1], verbatim)
+        write_long_csv(table if proba else table.iloc[:, :1], verbatim)
     else:
-        write_csv(study.predict_interval(data, run, member, options, level=level), verbatim)
+        write_long_csv(study.predict_interval(data, run, member, options, level=level), verbatim)

@@ -112,12 +112,14 @@ class ExplainedModel:
 def strongest(reasons: pd.DataFrame, count: int, features: Sequence[str]) -> pd.DataFrame:
     """For each row of `reasons`, the features with the largest Shapley values of either sign. A
     value of zero is no reason, and has no name."""
-    values, names, columns = reasons.to_numpy()[:, 1:], np.array(features, object), {}
+    values, names, columns = reasons.to_numpy()[:, 1:], [*features, ""], {}
     # Most features of a wide table are not read, and need no sorting.
     kept = np.argsort(~values.any(axis=0), kind="stable")[: max(count, values.any(axis=0).sum())]
     order = kept[np.argsort(-np.abs(values[:, kept]), axis=1, kind="stable")[:, :count]]
     for rank, places in enumerate(order.T, 1):
         sizes = values[np.arange(len(values)), places]
-        columns[f"reason_{rank}"] = np.where(sizes == 0, "", names[places])
+        columns[f"reason_{rank}"] = pd.Categorical.from_codes(
+            np.where(sizes == 0, len(features), places), names
+        )
         columns[f"effect_{rank}"] = sizes
     return pd.DataFrame(columns)

@@ -12,6 +12,7 @@ import pytest
 
 import distevo
 from distevo import EvoNetClassifier, EvoNetForecaster, EvoNetRegressor, InputError
+from distevo.cli.tables import write_csv, write_long_csv
 
 TINY = {"population": 40, "gen": 10, "random_state": 3}
 SET = "--set population=40 --set gen=10 --seed 3 --workers 1"
@@ -224,3 +225,16 @@ def test_the_commands_take_what_a_user_plainly_means(command, plants):
         command("predict p.csv out.h5")
     with pytest.raises(InputError, match="as in a job file"):
         command("fit p.csv -o other.h5 --set monotone_constraints={rain:1}")
+
+
+def test_long_tables_are_written_as_pandas_would_read_them_back(capsys):
+    words = ["plain", 'a "b", c', "=1+1", "two\nlines", "é"]
+    values = [0.1, -1e-300, 1 / 3, 2.0, 1e22] * 2000
+    frame = pd.DataFrame({"=word": pd.Categorical(words * 2000), "value": values})
+    written = []
+    for write in (write_csv, write_long_csv):
+        write(frame, verbatim=False)
+        text = io.StringIO(capsys.readouterr().out)
+        written.append(pd.read_csv(text, float_precision="round_trip"))
+    pd.testing.assert_frame_equal(*written, check_exact=True)
+    assert written[1]["'=word"][2] == "'=1+1"
