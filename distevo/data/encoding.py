@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distevo.arrays import Flags, Int8s, Int64s, Reals
-from distevo.compiled import inline, kernel
+from distevo.compiled import inline, kernel, step
 from distevo.data import weighted
 from distevo.data.table import Rows, Table, Values
 from distevo.data.target import NO_ANCHOR, Anchoring, relative
@@ -28,6 +28,8 @@ and v to the power `knot`."""
 _SIMPLE_SIZES = [1 / 4, 1 / 3, 1 / 2, 2 / 3, 3 / 4, 1, 3 / 2, 2, 5 / 2, 3, 4, 5, 6]
 SIMPLE_EXPONENTS = np.r_[0, _SIMPLE_SIZES, np.negative(_SIMPLE_SIZES)]
 """Those that laws have."""
+
+_TILES_AT_ONCE = 16
 
 Scaling = Literal["product", "sigmoid", "standard"]
 _RANGES = {"product": (1.0, 2.0), "sigmoid": (0.1, 0.9)}
@@ -206,6 +208,59 @@ def fit_encoding(
     )
 
 
+@step
+def _read_cells(encoding: Encoding, index: int, values: Values, rows: Rows, cells: Values) -> None:
+    """Steps 1 to 3."""
+    column, anchor = values[encoding.column[index]], encoding.anchor[index]
+    level, fill = encoding.level[index], encoding.fill[index]
+    for at in range(len(rows)):
+        cells[at] = column[np.uintp(rows[at])]
+    if anchor != NO_ANCHOR:
+        for at in range(len(rows)):
+            base = values[anchor, rows[at]]
+            cells[at] = np.log(cells[at] / base) if encoding.ratio[index] else cells[at] - base
+    for at in range(len(rows)):
+        value = cells[at]
+        known = value if level == NUMERIC else np.float64((level != MISSING) & (value == level))
+        cells[at] = fill if math.isnan(value) else known
+
+
+@step
+def _clip(encoding: Encoding, index: int, cells: Values, was_clipped: NDArray[np.bool_]) -> None:
+    """Step 4."""
+    low, high, shape = encoding.low[index], encoding.high[index], encoding.shape[index]
+    pole = encoding.origin[index] - encoding.offset[index] / encoding.scale[index]
+    least = _least_usable(shape, encoding.knot[index], pole if encoding.log[index] else np.nan)
+    least, most = (low, high) if encoding.clip[index] else (least, HUGE)
+    # Where a hinge levels off is part of its shape, and may lie within the training range.
+    is_range = shape not in (ABOVE, BELOW)
+    for at in range(len(cells)):
+        value = cells[at]
+        is_usable, held = (least < value) & (value < most), min(max(value, low), high)
+        was_clipped[at] |= is_range & (not is_usable) & (held != value)
+        cells[at] = value if is_usable else held
+
+
+@step
+def _shape(encoding: Encoding, index: int, cells: Values, products: Values) -> None:
+    """Step 5. `products` are kept for the next entry."""
+    shape, knot, times = encoding.shape[index], encoding.knot[index], encoding.times[index]
+    # Unless the compiler can see that a loop has no power, it raises every row to one.
+    if shape == POWER:
+        for at in range(len(cells)):
+            cells[at] = _shaped(POWER, knot, cells[at])
+    elif shape != PLAIN:
+        for at in range(len(cells)):
+            cells[at] = _shaped(min(shape, STEP), knot, cells[at])
+    is_factor = index + 1 < len(encoding.times) and encoding.times[index + 1]
+    if shape != PLAIN or times or is_factor:
+        # A product must not overflow, or vanish under a logarithm.
+        least = 1 / HUGE if encoding.log[index] else -HUGE
+        for at in range(len(cells)):
+            value = cells[at] * products[at] if times else cells[at]
+            cells[at] = products[at] = min(max(value, least), HUGE)
+
+
 @kernel
 def encode(
     encoding: Encoding,
@@ -216,49 +271,29 @@ def encode(
     was_clipped: NDArray[np.bool_],
 ) -> None:
     """Write the inputs of `rows` into `tiles`, of shape (tiles, inputs, rows in a tile), and mark
-    the rows that were clipped. The last row is repeated to fill the last tile."""
+    the rows that were clipped. The last row is repeated to fill the last tile.
+
+    Each step is a loop of its own over a block of rows, so that the compiler can vectorise it."""
     width = tiles.shape[2]
-    products, values_of_tile = np.empty(len(rows)), np.empty(width)
-    for index in range(len(encoding.column)):
-        column, level = encoding.column[index], encoding.level[index]
-        anchor, ratio = encoding.anchor[index], encoding.ratio[index]
-        fill, low, high = encoding.fill[index], encoding.low[index], encoding.high[index]
-        origin, scale = encoding.origin[index], encoding.scale[index]
-        offset, log = encoding.offset[index], encoding.log[index]
-        shape, knot, times = encoding.shape[index], encoding.knot[index], encoding.times[index]
-        is_factor = index + 1 < len(encoding.times) and encoding.times[index + 1]
-        least, most = _least_usable(shape, knot, origin - offset / scale if log else np.nan), HUGE
-        if encoding.clip[index]:
-            least, most = low, high
-        # Where a hinge levels off is part of its shape, and may lie within the training range.
-        is_range = shape not in (ABOVE, BELOW)
-        for tile in range(len(tiles)):
-            n_lanes = min(width, len(rows) - tile * width)
-            for lane in range(n_lanes):
-                row = rows[tile * width + lane]
-                value = values[column, row]
-                if anchor != NO_ANCHOR:
-                    base = values[anchor, row]
-                    value = np.log(value / base) if ratio else value - base
-                if math.isnan(value):
-                    value = fill
-                elif level != NUMERIC:
-                    value = np.float64(level != MISSING and value == level)
-                if not least < value < most:
-                    was_clipped[tile * width + lane] |= is_range and not low <= value <= high
-                    value = min(max(value, low), high)
-                if shape != PLAIN or times or is_factor:
-                    value = _shaped(shape, knot, value)
-                    value = value * products[tile * width + lane] if times else value
-                    # A product must not overflow, or vanish under a logarithm.
-                    value = min(max(value, 1 / HUGE if log else -HUGE), HUGE)
-                    products[tile * width + lane] = value
-                values_of_tile[lane] = (value - origin) * scale + offset
-            # Within the loop above, the compiler would take every logarithm, wanted or not.
-            if log and takes_logs:
-                for lane in range(n_lanes):
-                    values_of_tile[lane] = math.log(values_of_tile[lane])
-            for lane in range(n_lanes):
-                tiles[tile, index, lane] = values_of_tile[lane]
-            for lane in range(n_lanes, width):
-                tiles[tile, index, lane] = tiles[tile, index, n_lanes - 1]
+    block = _TILES_AT_ONCE * width
+    buffer, products = np.empty(block), np.empty(block)
+    for start in range(0, len(rows), block):
+        some, marks = rows[start : start + block], was_clipped[start : start + block]
+        cells, n_tiles = buffer[: len(some)], -(-len(some) // width)
+        for index in range(len(encoding.column)):
+            _read_cells(encoding, index, values, some, cells)
+            _clip(encoding, index, cells, marks)
+            _shape(encoding, index, cells, products)
+            origin, scale = encoding.origin[index], encoding.scale[index]
+            offset = encoding.offset[index]
+            for at in range(len(cells)):
+                cells[at] = (cells[at] - origin) * scale + offset
+            if encoding.log[index] and takes_logs:
+                for at in range(len(cells)):
+                    cells[at] = math.log(cells[at])
+            for at in range(len(cells), n_tiles * width):
+                buffer[at] = buffer[at - 1]
+            for tile in range(n_tiles):
+                lanes, source = tiles[start // width + tile, index], buffer[tile * width :]
+                for lane in range(width):
+                    lanes[lane] = source[lane]

@@ -28,7 +28,7 @@ from distevo.estimators.tables import (
     with_column,
 )
 from distevo.explanation.explained import ExplainedModel
-from distevo.explanation.terms import Terms
+from distevo.explanation.terms import Terms, distinct
 from distevo.network.model import bound_notice
 from distevo.reading import ReadOptions
 from distevo.reading.target import sort_classes
@@ -60,10 +60,7 @@ def _as_numbers(y: NDArray[Any]) -> Values:
 
 def _unused_name(column: Any, usual: str, taken: Collection[str]) -> str:
     name = column.columns[0] if isinstance(column, pd.DataFrame) else getattr(column, "name", None)
-    name = name if isinstance(name, str) and name else usual
-    while name in taken:
-        name += "_"
-    return name
+    return distinct([*taken, name if isinstance(name, str) and name else usual])[-1]
 
 
 def _indexed_as(X: Any, table: pd.DataFrame) -> pd.DataFrame:

@@ -91,7 +91,6 @@ def _ranks_of_levels(cells: Values, targets: Values) -> Rows:
 
 def _correlated_ranks(scores: Values) -> Rows:
     """(columns, N_ROWS): ranks that correlate as the normal `scores`, (columns, rows), do."""
-
     random, (n_columns, n_rows) = np.random.default_rng(0), scores.shape
     scores = scores / np.maximum(scores.std(axis=1, keepdims=True), 1e-9)
     if n_columns >= N_ROWS:

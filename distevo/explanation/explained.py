@@ -26,7 +26,7 @@ class ExplainedModel:
     """`data` is what a stored job says of the run's data set."""
 
     def __init__(self, record: Record, member: int, data: dict[str, Any]) -> None:
-        self._record, self._data = record, data
+        self._record, self._number, self._data = record, member, data
         self._whole = self._member(member)
         self.model = self._whole.pruned()
         self.has_background = has_background(record, self.model)
@@ -104,7 +104,9 @@ class ExplainedModel:
     def intervals(self, table: Table, predictions: Values, level: float) -> pd.DataFrame:
         """Any member gets the interval of the one that was calibrated, which holds the target as
         often whoever predicts. It is widened to take in the member's `predictions`."""
-        lower, upper = self._calibration.ends(table, np.arange(table.n_rows), level)
+        calibration, rows = self._calibration, np.arange(table.n_rows)
+        is_calibrated = self._number == self._record.errors.model[0]
+        lower, upper = calibration.ends(table, rows, level, predictions if is_calibrated else None)
         ends = {"lower": np.minimum(lower, predictions), "upper": np.maximum(upper, predictions)}
         return pd.DataFrame({"prediction": predictions, **ends})
 

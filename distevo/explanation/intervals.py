@@ -140,11 +140,14 @@ class Calibration:
         noisy = whole.encoding.column[noise.input[noise.input != ABSENT]]
         self.columns = {*self._model.columns, *(whole.columns[column] for column in noisy)}
 
-    def ends(self, table: Table, rows: Rows, level: float) -> tuple[Values, Values]:
-        """The table must have the `columns`."""
+    def ends(
+        self, table: Table, rows: Rows, level: float, predictions: Values | None = None
+    ) -> tuple[Values, Values]:
+        """The table must have the `columns`. The `predictions` are the calibrated member's."""
         if not LEVELS[0] <= level <= LEVELS[-1]:
             raise InputError(f"the level is {level:g}. Give one from {LEVELS[0]} to {LEVELS[-1]}.")
-        target, predictions = self._model.target, _predict(self._model, table, rows)
+        target = self._model.target
+        predictions = _predict(self._model, table, rows) if predictions is None else predictions
         assert target is not None
         power = self._errors.power[0]
         fitted, centres = _transformed(predictions, power), self._errors.prediction[:: len(LEVELS)]

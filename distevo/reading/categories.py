@@ -38,20 +38,19 @@ def respellings(counts: Mapping[str, int]) -> dict[str, str]:
 
 def find_levels(column: Column, as_spelt: bool) -> tuple[str, ...]:
     """The sorted categories of a feature."""
-    where = f"{column.sheet.source}, column {column.name!r}"
     if column.options.missing is None and (
         lost := NA_WORDS & column.missing_words & {*column.words}
     ):
         log.info(
             "%s: %s is read as missing. If it is a category, set `missing` to [].",
-            where,
+            column.place,
             listing(sorted(lost)),
         )
     if declared := column.sheet.levels.get(column.name):
         return tuple(sorted(declared_words(column, declared)))
     merged = {} if as_spelt else respellings(column.categories)
     for word, usual in merged.items():
-        log.warning("%s: %r is read as %r; `nominal` keeps them apart.", where, word, usual)
+        log.warning("%s: %r is read as %r; `nominal` keeps them apart.", column.place, word, usual)
     return tuple(sorted(column.categories.keys() - merged.keys()))
 
 
