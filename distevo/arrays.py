@@ -11,6 +11,10 @@ from numpy.typing import NDArray
 Arrays = dict[str, Any]
 """Arrays and numbers by their path, such as `archive/train_loss`."""
 
+Checkpoint = dict[str, Arrays]
+"""How far a run has come. It holds the latest `milestone` with the `timings` up to that, and for
+each task since then its `state STAGE` or its `result STAGE`."""
+
 Tree = TypeVar("Tree", bound=tuple[Any, ...])
 """A named tuple of arrays, numbers, text, None, other trees and lists of trees."""
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 Values = NDArray[np.float64]
 Rows = NDArray[np.intp]
+Levels = tuple[str, ...] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +20,7 @@ class Table:
     """
 
     names: tuple[str, ...]
-    levels: tuple[tuple[str, ...] | None, ...]
+    levels: tuple[Levels, ...]
     values: Values
 
     @property

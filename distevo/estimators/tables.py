@@ -15,11 +15,9 @@ from sklearn.utils import check_array
 from distevo.data.categories import BOOLEANS, UNSEEN, match_words
 from distevo.data.limits import check_size
 from distevo.data.spelling import BLANKS, NA_WORDS, listing, tidy
-from distevo.data.table import Table, Values
+from distevo.data.table import Levels, Table, Values
 from distevo.errors import InputError
 from distevo.reading.options import ColumnFormat
-
-Levels = tuple[str, ...] | None
 
 _DAY = pd.Timedelta(days=1)
 _PLAIN = ColumnFormat()

@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 
 from distevo.data.limits import check_classes, check_size
 from distevo.data.spelling import listing
-from distevo.data.table import Table, Values
+from distevo.data.table import Levels, Table, Values
 from distevo.errors import InputError
 from distevo.reading.categories import code, unseen_words
 from distevo.reading.column import Column
 from distevo.reading.matching import TrainingColumns, load_matching
 from distevo.reading.oddities import warn_of_marks, warn_of_outliers
 from distevo.reading.options import ReadOptions
-from distevo.reading.schema import Levels, Schema, cell_values, infer_schema
+from distevo.reading.schema import Schema, cell_values, infer_schema
 from distevo.reading.series import read_series
 from distevo.reading.sources import keel_partner
 from distevo.reading.target import labelled_rows, sort_classes

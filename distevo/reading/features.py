@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distevo.data.spelling import listing
-from distevo.data.table import Table
+from distevo.data.table import Levels, Table
 from distevo.reading.categories import UNSEEN
 from distevo.reading.column import Column
 from distevo.reading.dates import holds_dates
 from distevo.reading.matching import TrainingColumns, load_matching
 from distevo.reading.options import ReadOptions
-from distevo.reading.schema import Levels, cell_values
+from distevo.reading.schema import cell_values
 from distevo.reading.sheet import Sheet, match_names
 from distevo.reading.weights import non_negative
 

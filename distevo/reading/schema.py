@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distevo.data.spelling import fold_name, listing
+from distevo.data.table import Levels
 from distevo.errors import InputError
 from distevo.reading import dates, wide
 from distevo.reading.categories import code, find_levels
@@ -35,8 +36,6 @@ from distevo.reading.timing import time_columns
 from distevo.reading.weights import weighted_rows
 
 log = logging.getLogger(__name__)
-
-Levels = tuple[str, ...] | None
 
 _TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 _ASKED_FOR = ("listed under drop", "not under inputs", "group", "time", "weight", "by")

@@ -7,9 +7,8 @@ from typing import Any
 
 from numba.core import event
 
-from distevo.arrays import Arrays
+from distevo.arrays import Arrays, Checkpoint
 from distevo.runtime.dispatch import Observer, dispatch
-from distevo.runtime.messages import Checkpoint
 from distevo.runtime.pool import worker_pool
 from distevo.runtime.scheduler import Graph, Scheduler
 

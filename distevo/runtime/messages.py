@@ -26,11 +26,6 @@ _PLAIN_KINDS = "biufS"
 """The kinds of NumPy type that are nothing but their bytes."""
 
 
-Checkpoint = dict[str, Arrays]
-"""How far a run has come. It holds the latest `milestone` with the `timings` up to that, and for
-each task since then its `state STAGE` or its `result STAGE`."""
-
-
 class WholeRun(NamedTuple):
     """Stands for all the tasks of a run, one after the other."""
 

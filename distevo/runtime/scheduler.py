@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Any, NamedTuple, Protocol
 
-from distevo.arrays import Arrays
+from distevo.arrays import Arrays, Checkpoint
 from distevo.methods.base import Milestone, Plan, Task
-from distevo.runtime.messages import Checkpoint, Reply, Request, Status, WholeRun
+from distevo.runtime.messages import Reply, Request, Status, WholeRun
 from distevo.runtime.slices import count_slices, joined_timings
 from distevo.runtime.suspects import SliceId, Suspects
 from distevo.training.dataset import Dataset

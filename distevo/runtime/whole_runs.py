@@ -3,8 +3,8 @@
 import time
 from collections.abc import Callable
 
-from distevo.arrays import Arrays
-from distevo.runtime.messages import Checkpoint, Reply, Request, Status, WholeRun
+from distevo.arrays import Arrays, Checkpoint
+from distevo.runtime.messages import Reply, Request, Status, WholeRun
 from distevo.runtime.scheduler import Graph, Scheduler
 from distevo.runtime.slices import compute_slice
 from distevo.training.dataset import Dataset

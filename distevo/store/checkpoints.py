@@ -7,12 +7,10 @@ from urllib.parse import quote, unquote
 import h5py
 import numpy as np
 
-from distevo.arrays import Arrays
+from distevo.arrays import Checkpoint
 from distevo.store.columns import CHECKSUM, Column
 from distevo.store.format import blaming_damage
 from distevo.store.layout import check_links, check_storage, require
-
-Checkpoint = dict[str, Arrays]
 
 
 def _checksum(run: str, checkpoint: Checkpoint) -> int:

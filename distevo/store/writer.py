@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import h5py
 
-from distevo.arrays import Arrays
+from distevo.arrays import Arrays, Checkpoint
 from distevo.errors import DamagedFile
-from distevo.store.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
+from distevo.store.checkpoints import read_checkpoint, write_checkpoint
 from distevo.store.columns import Extent
 from distevo.store.extents import opening_extents
 from distevo.store.files import (

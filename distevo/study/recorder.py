@@ -6,9 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from distevo.arrays import Arrays
+from distevo.arrays import Arrays, Checkpoint
 from distevo.runtime.dispatch import Observer
-from distevo.runtime.messages import Checkpoint
 from distevo.runtime.scheduler import Graph, count_finished_tasks
 from distevo.runtime.suspects import KILLED, SliceId, Suspects
 from distevo.store.activity import ActivityLog, read_activity
