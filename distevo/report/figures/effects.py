@@ -39,7 +39,7 @@ def score_name(model: Model, classes: Sequence[str | None], target: str) -> str:
     if model.target is not None:
         return f"ln({target})" if model.target.ratio else target
     if len(model.classes) == 2:
-        return f"log-odds of {classes[0] or model.classes[1]}"
+        return f"log-odds of {target} = {classes[0] or model.classes[1]}"
     return f"score of {classes[0]}" if len(classes) == 1 else "each class's score"
 
 
