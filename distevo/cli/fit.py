@@ -133,7 +133,8 @@ def _findings(study: "Study") -> Iterator[str]:
             if absent := [name for name in classes if name not in tested]:
                 yield f"These scores say nothing of {listing(absent)}, as no such row was held out."
     run, data = runs.loc[study.pick()], study.data_of()
-    rows, features = f"all {data['rows']:,} rows", f"of {len(data['columns'])} features"
+    n_features = len(data["columns"]) - ("exposure" in data["reading"])
+    rows, features = f"all {data['rows']:,} rows", f"of {n_features} features"
     if data["series"]:  # Its rows and columns are windows and lags, and not those of the file.
         rows = f"all {data['members']:,} series" if data.get("members") else "the whole series"
         features = "inputs"

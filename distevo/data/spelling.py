@@ -73,6 +73,9 @@ _AMOUNT = re.compile(
     r"(?:(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?)(?P<no_cents>[.,]--?)?|-)"
     rf" ?(?P<inner_end>[-)]?) ?(?P<suffix>{_SUFFIX})? ?(?P<end>[-)]?)"
 )
+_CLOCK = re.compile(
+    r"(?:(\d+) days?,? )?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?([AaPp])\.?[Mm]\.?)?"
+)
 _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
 _TO_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
@@ -142,6 +145,16 @@ def amount(cell: str) -> Amount | None:
     if parts["no_cents"]:
         values = {mark: value for mark, value in values.items() if mark == parts["no_cents"][0]}
     return Amount(values, unit, False) if values else None
+
+
+def hours(cell: str) -> float | None:
+    """A tidy cell such as 9:30, 9:30 PM or 36:00:15, which is a time of day or a duration."""
+    if not (parts := _CLOCK.fullmatch(cell)):
+        return None
+    days, hour, minute, second = (float(part or 0) for part in parts.groups()[:4])
+    if half := parts[5]:
+        hour = hour % 12 + 12 * (half in "pP")
+    return 24 * days + hour + minute / 60 + second / 3600
 
 
 def decimal_mark(amounts: Iterable[Amount]) -> str | None:

@@ -20,6 +20,7 @@ from distevo.data.spelling import (
     Amount,
     amount,
     decimal_mark,
+    hours,
     plain,
     readings,
     tidy,
@@ -27,7 +28,7 @@ from distevo.data.spelling import (
 from distevo.errors import InputError
 from distevo.reading.amounts import is_currency, is_two_way, likely_decimal, mark_for_thousands
 from distevo.reading.options import ColumnFormat, ReadOptions
-from distevo.reading.sheet import Sheet
+from distevo.reading.sheet import Sheet, match_names
 
 log = logging.getLogger(__name__)
 
@@ -267,7 +268,15 @@ class Column:
             return np.nan
         if self.trained and word.lower() in BOOLEANS:
             return float(BOOLEANS[word.lower()])
-        return float(word) if _INFINITY.fullmatch(word) else None
+        if _INFINITY.fullmatch(word):
+            return float(word)
+        return hours(word) if self._is_asked_for else None
+
+    @cached_property
+    def _is_asked_for(self) -> bool:
+        """Otherwise 9:30 may as well be a category, or a series' time."""
+        names = (*self.options.keep, *self.options.numeric)
+        return bool(match_names([self.name], names))
 
     @cached_property
     def _plain_numbers(self) -> NDArray[np.float64] | None:

@@ -235,6 +235,6 @@ def test_long_tables_are_written_as_pandas_would_read_them_back(capsys):
     for write in (write_csv, write_long_csv):
         write(frame, verbatim=False)
         text = io.StringIO(capsys.readouterr().out)
-        written.append(pd.read_csv(text, float_precision="round_trip"))
+        written.append(pd.read_csv(text, dtype={"value": str}).astype({"value": float}))
     pd.testing.assert_frame_equal(*written, check_exact=True)
     assert written[1]["'=word"][2] == "'=1+1"

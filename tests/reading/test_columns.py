@@ -188,3 +188,11 @@ def test_the_options_load_no_heavy_library():
     code = "import sys; from distevo.reading import ReadOptions; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"pandas", "pyarrow", "sklearn"}.intersection(loaded)
+
+
+@pytest.mark.parametrize("option", ["keep", "numeric"])
+def test_times_and_durations_that_are_asked_for_are_hours(predict, option):
+    training = "Wait,class\n" + "".join(f"0{i % 9}:{i:02}:00,{'ab'[i % 2]}\n" for i in N)
+    later = 'wait\n9:30\n12:15 AM\n12:15 pm\n9:30 p.m.\n36:00:36\n"1 day, 0:06:00"\n2.5\n'
+    (found,) = predict(training, later, **{option: ["WAIT"]}).values()
+    assert found == pytest.approx([9.5, 0.25, 12.25, 21.5, 36.01, 24.1, 2.5])
