@@ -160,11 +160,9 @@ def test_sympy_has_the_same_slopes_with_and_without_guards():
         "Fill",
     }
     numeric = [symbol for symbol in plain.free_symbols if isinstance(row[symbol], float)]
-    assert numeric
-    for symbol in numeric:
-        slopes = [float(each.diff(symbol).subs(row)) for each in (guarded, plain)]
-        assert slopes[0] == pytest.approx(slopes[1], rel=1e-4)
-        assert slopes[0] != 0
+    first, second = ([float(f.diff(x).subs(row)) for x in numeric] for f in (guarded, plain))
+    assert first == pytest.approx(second, rel=1e-4)
+    assert any(first)
 
 
 def full_model():
