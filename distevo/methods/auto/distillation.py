@@ -10,7 +10,8 @@ import numpy as np
 from distevo.data import weighted
 from distevo.data.table import Table
 from distevo.data.target import NO_ANCHOR
-from distevo.methods.auto.space import MOST_INPUTS, SearchSpace
+from distevo.methods.auto.screening import MOST_INPUTS
+from distevo.methods.auto.space import SearchSpace
 from distevo.methods.auto.teacher import CrossValidated, whole_ensemble
 from distevo.methods.base import Run
 from distevo.network.forward import forward

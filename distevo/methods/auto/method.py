@@ -11,9 +11,10 @@ from distevo.methods.auto.budget import Budget, budget_for
 from distevo.methods.auto.constraints import directions_of
 from distevo.methods.auto.distillation import LEAST_ROWS
 from distevo.methods.auto.pruning import StudentIsland
+from distevo.methods.auto.screening import MOST_INPUTS
 from distevo.methods.auto.selection import SelectStudent
 from distevo.methods.auto.settings import AutoSettings
-from distevo.methods.auto.space import MOST_INPUTS, search_space
+from distevo.methods.auto.space import search_space
 from distevo.methods.auto.teacher import SelectEnsemble, Tune
 from distevo.methods.base import Method, Run, Steps
 from distevo.methods.tasks import NoState, ShouldPause, TypedTask, alone, side_by_side
@@ -39,8 +40,7 @@ class Prepare(TypedTask[NoState, Budget]):
     stage: str = "prepare"
 
     def compute(self, dataset: Dataset, state: NoState | None, should_pause: ShouldPause) -> Budget:
-        space = search_space(dataset, self.run.split, self.settings)
-        return budget_for(self.settings, len(space.sample), bool(dataset.classes))
+        return search_space(dataset, self.run.split, self.settings).budget
 
 
 class Auto(Method, AutoSettings):
@@ -76,9 +76,7 @@ class Auto(Method, AutoSettings):
 
     def run_tasks(self, run: Run) -> Steps[Record]:
         budget = yield from alone(Prepare(run, self))
-        tuned = yield from side_by_side(
-            [Tune(run, self, budget, n) for n in range(budget.n_families)]
-        )
+        tuned = yield from side_by_side([Tune(run, self, n) for n in range(budget.n_families)])
         evaluations = sum(family.evaluations for family in tuned)
         teacher = yield from alone(SelectEnsemble(run, self, [family.members for family in tuned]))
         students: Scored | None = None
@@ -92,7 +90,7 @@ class Auto(Method, AutoSettings):
             )
             students = join([front.archive for front in fronts]).front()
             evaluations += sum(front.evaluations for front in fronts)
-        record = yield from alone(SelectStudent(run, self, budget.n_folds, teacher, students))
+        record = yield from alone(SelectStudent(run, self, teacher, students))
         # The stages before minimise other losses, so only the end goes into the history.
         return record.with_final_history(evaluations, 0 if self.ensemble else _ROUNDS)
 

@@ -13,7 +13,7 @@ from distevo.methods.auto.readability import MOST_CANCELLING
 from distevo.methods.auto.refit import refit
 from distevo.methods.auto.settings import AutoSettings
 from distevo.methods.auto.space import SearchSpace, forget_space, search_space
-from distevo.methods.auto.teacher import CrossValidated, assign_folds, whole_ensemble
+from distevo.methods.auto.teacher import CrossValidated, whole_ensemble
 from distevo.methods.auto.terms import shortest_decimal
 from distevo.methods.base import Run
 from distevo.methods.conclusion import assess_pick, describe_front, make_explainable, model_in
@@ -40,7 +40,6 @@ class SelectStudent(TypedTask[NoState, Record]):
 
     run: Run
     settings: AutoSettings
-    n_folds: int
     teacher: CrossValidated
     students: Scored | None
     """None for an ensemble, which is the teacher itself."""
@@ -65,7 +64,7 @@ class SelectStudent(TypedTask[NoState, Record]):
             return record
         model = model_in(final.part, record, record.runs.model)
         read = model.encoding.column[model.encoding.with_factors(model.network.reads[0])]
-        folds = [sample.take(held) for held in assign_folds(space, self.run, self.n_folds, 0)]
+        folds = [sample.take(held) for held in space.held_out[0]]
         found = reliance(space.part, self.teacher.networks, folds, np.unique(read).tolist())
         return record._replace(reliance=found)
 

@@ -13,14 +13,15 @@ from distevo.data.encoding import NUMERIC, Encoding, join_encodings
 from distevo.data.table import Rows, Values
 from distevo.data.target import NO_ANCHOR
 from distevo.evolution.surgery import NEW_WEIGHT, add_unit
+from distevo.methods.auto.budget import Budget, budget_for
 from distevo.methods.auto.constraints import Constraints, directions_of, levelled
 from distevo.methods.auto.readability import Readability
+from distevo.methods.auto.screening import MOST_INPUTS, screen
 from distevo.methods.auto.settings import AutoSettings
 from distevo.methods.auto.terms import MOST_OUTPUTS, TermSearch, encoding_of, with_monotone_twins
 from distevo.methods.recent import Recent
 from distevo.network.loss import score_outputs
 from distevo.network.networks import Floats, Networks, empty_networks
-from distevo.network.tiled import columns_in_tiles
 from distevo.training.dataset import Dataset
 from distevo.training.losses import Loss
 from distevo.training.partition import Partition, partition
@@ -30,15 +31,10 @@ from distevo.training.training_set import TrainingSet
 
 Shared = TypeVar("Shared")
 
-MOST_INPUTS = 320
-"""Of more, only the most relevant are kept. A category counts once for each level."""
 _FEWEST_FOR_UNITS, _CELLS_FOR_UNITS = 20, 60_000
 """Units read at least this many inputs, and more as long as the sample has no more cells."""
-_RARE, _ROWS_PER_RARE = 4.5, 300
-"""A level has no input if it has fewer rows than this, and fewer than one in so many."""
 _NUMERIC_BONUS = 0.1
 _MOST_ROWS_FOR_TERMS, _MOST_ROWS_TO_READ = 6000, 2000
-_CELLS_AT_ONCE = 2**22
 _FLAT = 0.02
 """A logarithm that varies less is as good as a straight line, and would read as year^24."""
 _SKEWED = 1.0
@@ -74,6 +70,11 @@ class SearchSpace:
     sample: TrainingSet
     """Those of them that the search looks at."""
     most_rows: int
+    budget: Budget
+    held_out: NDArray[np.bool_]
+    """(repeats, folds, rows): the rows of the sample that each fold holds out."""
+    screened: NDArray[np.bool_]
+    """(repeats, folds, inputs): the inputs that each fold may read."""
     plain_view: NDArray[np.bool_]
     """An input for each column, as it is."""
     log_view: NDArray[np.bool_]
@@ -204,14 +205,11 @@ def _build(dataset: Dataset, split: Split, settings: AutoSettings) -> SearchSpac
         sample_for_terms = replace(sample, targets=without_outliers(sample.targets, sample.weights))
     else:
         sample_for_terms = sample
-    relevance = _relevance(sample_for_terms, loss)
-    # The indicator of a level that only a row or two have would hide those rows from the fit.
-    n_rows = part.encoding.origin * weighted.effective_size(part.train.weights)
-    is_rare = (part.encoding.level != NUMERIC) & (
-        n_rows < min(_RARE, len(part.train) / _ROWS_PER_RARE)
+    budget = budget_for(settings, len(sample), bool(dataset.classes))
+    held_out = np.array(
+        [_assign_folds(sample, dataset, split, budget.n_folds, n) for n in range(budget.n_repeats)]
     )
-    ranked = np.argsort(-relevance, kind="stable")
-    kept = np.sort((ranked if is_rare.all() else ranked[~is_rare[ranked]])[:MOST_INPUTS])
+    kept, relevance, by_fold = screen(part.train, sample_for_terms, loss, np.concatenate(held_out))
     plain = _with_round_fills(part.encoding.take(kept))
     logs, sources, gain = _logarithms(plain, part.train, sample)
     directions = directions_of(dataset, settings.monotone_constraints or {})
@@ -221,7 +219,7 @@ def _build(dataset: Dataset, split: Split, settings: AutoSettings) -> SearchSpac
     rows = replace(sample_for_terms, encoding=base, gains=gains)
     rows = _sample(rows, dataset, split, _MOST_ROWS_FOR_TERMS)
     search = TermSearch(rows, loss, np.ascontiguousarray(rows.inputs().T))
-    importances = np.bincount(sources, search.importances) + relevance[kept]
+    importances = np.bincount(sources, search.importances) + relevance
     # A number may matter in ways that no straight line shows.
     order = np.argsort(-importances - _NUMERIC_BONUS * (plain.level == NUMERIC), kind="stable")
     # Among lags, which are all much alike, terms only fit noise that the units would pass over.
@@ -239,12 +237,16 @@ def _build(dataset: Dataset, split: Split, settings: AutoSettings) -> SearchSpac
     def marks(places: Any) -> NDArray[np.bool_]:
         return np.isin(np.arange(part.n_inputs), places)
 
+    screened = np.pad(by_fold[:, sources], ((0, 0), (0, len(terms.column))), constant_values=True)
     n_read = max(_FEWEST_FOR_UNITS, settings.scaled(_CELLS_FOR_UNITS / len(sample)))
     return SearchSpace(
         part,
         everything,
         sample,
         most_rows,
+        budget,
+        held_out,
+        screened.reshape(*held_out.shape[:2], -1),
         plain_view=marks(np.arange(len(kept))),
         log_view=marks(np.arange(len(sources))) & ~marks(sources[len(kept) :]),
         terms=marks(len(sources) + np.cumsum([len(term) for term in found]) - 1),
@@ -254,19 +256,17 @@ def _build(dataset: Dataset, split: Split, settings: AutoSettings) -> SearchSpac
     )
 
 
-def _relevance(rows: TrainingSet, loss: Loss) -> Values:
-    """How much each input alone correlates with the loss's gradient at a constant."""
-    tiled = loss.lay_out(rows, columns_in_tiles(np.zeros((0, len(rows)))))
-    gradients, _ = loss.derivatives(np.zeros((loss.n_outputs, len(rows))), tiled)
-    shares = (rows.weights / rows.weights.sum()).astype(np.float32)
-    gradients = (gradients - gradients.sum(axis=1, keepdims=True) * shares).astype(np.float32)
-    size = np.sqrt(np.sum(np.square(gradients) / np.maximum(shares, 1e-30)))
-    found, stride = [], max(1, _CELLS_AT_ONCE // len(rows))
-    for start in range(0, len(rows.encoding.column), stride):
-        inputs = replace(rows, encoding=rows.encoding.take(slice(start, start + stride))).inputs()
-        spreads = np.sqrt(shares @ np.square(inputs - shares @ inputs))
-        found.append(np.linalg.norm(gradients @ inputs, axis=0) / np.maximum(spreads * size, 1e-20))
-    return np.concatenate(found).astype(np.float64)
+def _assign_folds(
+    rows: TrainingSet, dataset: Dataset, split: Split, n_folds: int, repeat: int
+) -> list[NDArray[np.bool_]]:
+    """For each fold, which rows it holds out. Each repeat has other folds."""
+    count = len(rows)
+    if split.validates_on_last(dataset):
+        # Neighbours in time are much alike, so the folds are blocks.
+        places = (np.arange(count) + repeat * count // (2 * n_folds)) % count * n_folds // count
+    else:
+        places = split.stratified_order(dataset, rows.rows, 1 + repeat) % n_folds
+    return [places == fold for fold in np.unique(places)]
 
 
 def _with_round_fills(encoding: Encoding) -> Encoding:

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from distevo.data.table import Values
 from distevo.evolution.lbfgs import Penalty
-from distevo.methods.auto.budget import Budget
 from distevo.methods.auto.settings import AutoSettings
 from distevo.methods.auto.space import SearchSpace, search_space
 from distevo.methods.base import Run
@@ -37,12 +36,16 @@ class Family(NamedTuple):
     penalty: Literal["lasso", "ridge"]
 
     def initial_network(
-        self, space: SearchSpace, doublings: int, random: np.random.Generator
+        self,
+        space: SearchSpace,
+        screened: NDArray[np.bool_],
+        doublings: int,
+        random: np.random.Generator,
     ) -> Networks:
         n_units = {OFF: 0, SIGMOID: space.n_units, PRODUCT: space.n_units // 2}[
             self.kind
         ] << doublings
-        view = space.log_view if self.view == "log" else space.plain_view
+        view = screened & (space.log_view if self.view == "log" else space.plain_view)
         skips = (view | space.terms) & self.skips
         return space.random_network(n_units, [self.kind] * n_units, view, skips, random)
 
@@ -89,24 +92,12 @@ def summed(networks: Networks, shares: Values) -> Networks:
     )
 
 
-def assign_folds(
-    space: SearchSpace, run: Run, n_folds: int, repeat: int
-) -> list[NDArray[np.bool_]]:
-    """For each fold, which rows of the sample it holds out. Each repeat has other folds."""
-    count, dataset = len(space.sample), space.part.dataset
-    if run.split.validates_on_last(dataset):
-        # Neighbours in time are much alike, so the folds are blocks.
-        places = (np.arange(count) + repeat * count // (2 * n_folds)) % count * n_folds // count
-    else:
-        places = run.split.stratified_order(dataset, space.sample.rows, 1 + repeat) % n_folds
-    return [places == fold for fold in np.unique(places)]
-
-
 class Folds:
-    def __init__(self, space: SearchSpace, run: Run, n_folds: int, repeat: int) -> None:
+    def __init__(self, space: SearchSpace, repeat: int) -> None:
         rows, loss, inputs = space.sample, space.part.loss.smooth, space.inputs
         self._constraints = space.constraints
-        self.held_out = assign_folds(space, run, n_folds, repeat)
+        self.held_out = space.held_out[repeat]
+        self.screened = space.screened[repeat]
         self.training = [
             loss.lay_out(rows.take(~held), columns_in_tiles(inputs[~held].T))
             for held in self.held_out
@@ -155,7 +146,6 @@ class Tune(TypedTask[NoState, Tuned]):
 
     run: Run
     settings: AutoSettings
-    budget: Budget
     number: int
 
     @property
@@ -167,9 +157,7 @@ class Tune(TypedTask[NoState, Tuned]):
         random, spent = np.random.default_rng(self.run.key(self.stage)), []
 
         def folds_of(repeat: int) -> Folds:
-            return space.once(
-                ("folds", repeat), lambda: Folds(space, self.run, self.budget.n_folds, repeat)
-            )
+            return space.once(("folds", repeat), lambda: Folds(space, repeat))
 
         def trial(folds: Folds, start: list[Networks], log_penalty: int, n_steps: int) -> _Trial:
             networks = [network.take([0]) for network in start]
@@ -178,7 +166,9 @@ class Tune(TypedTask[NoState, Tuned]):
             return _Trial(space.losses(outputs[None])[0], log_penalty, networks, outputs)
 
         def afresh(folds: Folds, log_penalty: int, doublings: int) -> _Trial:
-            start = [family.initial_network(space, doublings, random) for _ in folds.training]
+            start = [
+                family.initial_network(space, each, doublings, random) for each in folds.screened
+            ]
             return trial(folds, start, log_penalty, _FIRST_STEPS)
 
         # Outliers can make up most of a robust loss, and any gain would then look small.
@@ -199,7 +189,7 @@ class Tune(TypedTask[NoState, Tuned]):
         while (
             family.kind != OFF
             and best.log_penalty < _WIDENS_BELOW
-            and doublings < self.budget.most_doublings
+            and doublings < space.budget.most_doublings
         ):
             if not (wider := afresh(folds_of(0), best.log_penalty, doublings + 1)).loss < best.loss:
                 break
@@ -208,7 +198,7 @@ class Tune(TypedTask[NoState, Tuned]):
             best,
             *(
                 afresh(folds_of(n), best.log_penalty, doublings)
-                for n in range(1, self.budget.n_repeats)
+                for n in range(1, space.budget.n_repeats)
             ),
         ]
         networks = concatenate([network for each in repeats for network in each.networks])
