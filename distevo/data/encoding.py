@@ -21,9 +21,11 @@ MISSING = -2
 HUGE = 1e100
 """A greater value could overflow a weighted sum, and so is clipped like an infinite one."""
 
-PLAIN, ABOVE, BELOW, STEP, POWER = range(5)
+PLAIN, ABOVE, BELOW, STEP, POWER, CENTRED = range(6)
 """The shapes of an input: v itself, max(v - knot, 0), max(knot - v, 0), 1 if v > knot and else 0,
-and v to the power `knot`."""
+v to the power `knot`, and v - knot."""
+SLOPES = ABOVE, BELOW, CENTRED
+"""The shapes that may level off within the training range, which is then part of the shape."""
 
 _SIMPLE_SIZES = [1 / 4, 1 / 3, 1 / 2, 2 / 3, 3 / 4, 1, 3 / 2, 2, 5 / 2, 3, 4, 5, 6]
 SIMPLE_EXPONENTS = np.r_[0, _SIMPLE_SIZES, np.negative(_SIMPLE_SIZES)]
@@ -116,6 +118,8 @@ def shaped(shape: int, knot: float, value: Any) -> Any:
         return np.maximum(value - knot, 0.0)
     if shape == BELOW:
         return np.maximum(knot - value, 0.0)
+    if shape == CENTRED:
+        return value - knot
     if shape == STEP:
         return (value > knot) * 1.0
     return value**knot if shape == POWER else value
@@ -232,8 +236,7 @@ def _clip(encoding: Encoding, index: int, cells: Values, was_clipped: NDArray[np
     pole = encoding.origin[index] - encoding.offset[index] / encoding.scale[index]
     least = _least_usable(shape, encoding.knot[index], pole if encoding.log[index] else np.nan)
     least, most = (low, high) if encoding.clip[index] else (least, HUGE)
-    # Where a hinge levels off is part of its shape, and may lie within the training range.
-    is_range = shape not in (ABOVE, BELOW)
+    is_range = shape not in SLOPES
     for at in range(len(cells)):
         value = cells[at]
         is_usable, held = (least < value) & (value < most), min(max(value, low), high)
@@ -249,6 +252,9 @@ def _shape(encoding: Encoding, index: int, cells: Values, products: Values) -> N
     if shape == POWER:
         for at in range(len(cells)):
             cells[at] = _shaped(POWER, knot, cells[at])
+    elif shape == CENTRED:
+        for at in range(len(cells)):
+            cells[at] = _shaped(CENTRED, knot, cells[at])
     elif shape != PLAIN:
         for at in range(len(cells)):
             cells[at] = _shaped(min(shape, STEP), knot, cells[at])

@@ -4,7 +4,17 @@ import math
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from distevo.data.encoding import ABOVE, BELOW, HUGE, MISSING, NUMERIC, POWER, STEP, least_usable
+from distevo.data.encoding import (
+    ABOVE,
+    BELOW,
+    CENTRED,
+    HUGE,
+    MISSING,
+    NUMERIC,
+    POWER,
+    STEP,
+    least_usable,
+)
 from distevo.data.target import NO_ANCHOR, TargetScale
 from distevo.export.description import Description
 from distevo.network.units import EXPONENT_LIMIT, UnitKind
@@ -87,6 +97,8 @@ def _shaped(entry: Any, value: Expression) -> Expression:
         return _call("at_least", _call("minus", value, entry.knot), 0.0)
     if entry.shape == BELOW:
         return _call("at_least", _call("minus", entry.knot, value), 0.0)
+    if entry.shape == CENTRED:
+        return _call("minus", value, entry.knot)
     if entry.shape == STEP:
         return _call("exceeds", value, entry.knot)
     return _call("pow", value, entry.knot) if entry.shape == POWER else value

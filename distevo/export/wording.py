@@ -7,12 +7,13 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from typing import Any
 
 from distevo.data.encoding import (
-    ABOVE,
     BELOW,
+    CENTRED,
     MISSING,
     NUMERIC,
     PLAIN,
     POWER,
+    SLOPES,
     STEP,
     simple_fraction,
 )
@@ -33,8 +34,8 @@ def _is_divisor(entry: Any) -> bool:
 
 
 def _levels_off(entry: Any) -> bool:
-    """Such a hinge's `low` and `high` say where, and are not its column's range in training."""
-    return bool(entry.clip and entry.shape in (ABOVE, BELOW))
+    """Such a slope's `low` and `high` say where, and are not its column's range in training."""
+    return bool(entry.clip and entry.shape in SLOPES)
 
 
 class Wording:
@@ -105,13 +106,16 @@ class Wording:
             return write.exact_power(value, simple_fraction(abs(entry.knot)) or abs(knot))
         if entry.shape == PLAIN:
             return value
-        sign = Decimal(1 if entry.shape == ABOVE else -1)
+        sign = Decimal(-1 if entry.shape == BELOW else 1)
         parts = [(sign, value), (-sign * knot, "")]
         difference = " ".join(self.sum(parts if sign > 0 else parts[::-1]))
-        if not _levels_off(entry):
-            return write.call("max", f"{difference}, 0")
-        ends = (max(sign * (in_full(end) - knot), Decimal(0)) for end in (entry.low, entry.high))
-        return write.clip(difference, *(write.number(end.normalize()) for end in sorted(ends)))
+        if _levels_off(entry):
+            ends = [sign * (in_full(end) - knot) for end in (entry.low, entry.high)]
+            ends = ends if entry.shape == CENTRED else [max(end, Decimal(0)) for end in ends]
+            return write.clip(difference, *(write.number(end.normalize()) for end in sorted(ends)))
+        if entry.shape == CENTRED:
+            return f"({difference})" if knot else value
+        return write.call("max", f"{difference}, 0")
 
     def _in_order(self, factors: Sequence[int]) -> list[Any]:
         """One product reads the same wherever it stands: numbers, categories, then divisors."""

@@ -108,7 +108,7 @@ class Model:
 
     def evaluate(self, table: Table, rows: Rows | None = None) -> Prediction:
         rows = np.arange(table.n_rows) if rows is None else rows
-        outputs = np.empty((self.network.output.shape[1], len(rows)))
+        outputs = np.empty((self.network.output.shape[1] + (self.target is None), len(rows)))
         met_bound, is_log = np.zeros(len(rows), bool), self.encoding.log[:, None]
         stride = LANES * max(1, _CELLS_AT_ONCE // LANES // (1 + len(is_log)))
         for start in range(0, len(rows), stride):
@@ -118,9 +118,9 @@ class Model:
             encode(self.encoding, table.values, rows[part], False, tiles, met_bound[part])
             np.log(tiles, out=tiles, where=is_log)
             found = bounded_forward(self.network, self.limits[None], tiles, met_bound[part])
-            outputs[:, part] = found.outputs[0]
+            outputs[:, part] = found.outputs[0] if self.target else softmax(found.outputs[0]).T
         if self.target is None:
-            return Prediction(softmax(outputs), met_bound)
+            return Prediction(outputs.T, met_bound)
         if self.target.ratio:
             met_bound |= self.target.scores(outputs[0]) > self.target.greatest_score
         predictions = self.target.to_targets(outputs[0], self.target.offsets(table, rows))

@@ -8,6 +8,7 @@ import numpy as np
 from distevo.data.encoding import (
     ABOVE,
     BELOW,
+    CENTRED,
     NUMERIC,
     PLAIN,
     POWER,
@@ -118,7 +119,7 @@ def _factor(random, entry, cells):
         return entry
     # Column 4 hardly varies for its size, so that its powers would only measure rounding.
     others = [] if column == 4 else [PLAIN, POWER, POWER]
-    entry.shape[0] = random.choice([ABOVE, BELOW, STEP, *others])
+    entry.shape[0] = random.choice([ABOVE, BELOW, CENTRED, STEP, *others])
     if entry.shape[0] == POWER:
         entry.knot[0] = random.choice(WHOLE + OTHER_EXPONENTS * int(low > 0))
     elif entry.shape[0] != PLAIN:
@@ -160,9 +161,10 @@ def term_model(seed):
     classes = tuple(map(str, random.choice(AWKWARD, n_classes, replace=False)))
     target = None if classes else _target(random, table, Anchoring())
     limits, peaks = np.full(n_units, np.inf), np.ones(n_units)
-    return Model(
-        table.names, table.levels, encoding, network, limits, peaks, classes, target
-    ), table
+    model = Model(table.names, table.levels, encoding, network, limits, peaks, classes, target)
+    if target and not target.ratio and (least := model.predict(table).min()) > 0:
+        model = replace(model, tolerance=0.01 * min(least, target.scale))  # A fit records this.
+    return model, table
 
 
 def _datasets(random):

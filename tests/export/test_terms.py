@@ -10,7 +10,7 @@ import sympy
 
 import distevo
 from distevo import EvoNetRegressor
-from distevo.data.encoding import ABOVE, BELOW, PLAIN, POWER, STEP
+from distevo.data.encoding import ABOVE, BELOW, CENTRED, PLAIN, POWER, SLOPES, STEP
 from distevo.data.table import Table
 from distevo.export import export, to_sympy
 from distevo.export.description import describe
@@ -30,7 +30,7 @@ def test_the_random_models_have_every_shape_alone_and_in_a_product(term_models):
         for model, _ in term_models
         for entry in describe(model).inputs
     }
-    kinds = [(shape, False) for shape in range(5)] + [(ABOVE, True), (BELOW, True)]
+    kinds = [(shape, False) for shape in range(6)] + [(shape, True) for shape in SLOPES]
     assert found == {(shape, times, clip) for shape, clip in kinds for times in (False, True)}
 
 
@@ -68,6 +68,11 @@ def test_the_latex_says_what_the_text_says(term_models):
         ([("age", ABOVE, 40, 25, 70)], "2.00 * clip(age - 40, 0, 30)"),
         ([("age", ABOVE, 15, 25, 70)], "2.00 * clip(age - 15, 10, 55)"),
         ([("age", BELOW, 75, 25, 70)], "2.00 * clip(75 - age, 5, 50)"),
+        ([("age", CENTRED, 40), ("v", CENTRED, 0)], "2.00 * (age - 40) * v"),
+        (
+            [("age", CENTRED, 40, 25, 70), ("v", CENTRED, -1)],
+            "2.00 * clip(age - 40, -15, 30) * (v + 1)",
+        ),
         ([("age", POWER, -0.5), ("v", POWER, 2)], "2.00 * v^2 / sqrt(age)"),
         ([("age", POWER, -1)], "2.00 / age"),
         ([("age", POWER, 2 / 3), ("v", POWER, 1)], "2.00 * age^(2/3) * v"),

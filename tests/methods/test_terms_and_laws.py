@@ -78,6 +78,16 @@ def test_a_threshold_and_its_product_with_a_category_are_found():
     assert np.median(np.abs(estimator.predict(table(1)) - truth(table(1)))) < 0.1
 
 
+@pytest.mark.parametrize("second", ["b", "kind"])
+def test_a_slope_that_changes_its_sign_is_found_in_much_noise(second):
+    table = columns(3000).assign(kind=lambda x: np.where(x.pop("c") > 1.75, "x", "y"))
+    other = table.b - 1.75 if second == "b" else np.where(table.kind == "x", 1, -1)
+    truth = (table.a - 1.75) * other
+    estimator = fitted(table[:1000], truth[:1000], noise=1)
+    assert estimator.score(table[1000:], truth[1000:]) > 0.95
+    assert estimator.n_connections_ <= 12
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_linear_truth_gets_no_terms(seed):
     table, random = columns(1000, low=-3, seed=seed), np.random.default_rng(100 + seed)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distevo.data.categories import fold
-from distevo.data.encoding import BELOW, MISSING, NUMERIC, POWER, Encoding
+from distevo.data.encoding import BELOW, CENTRED, MISSING, NUMERIC, POWER, Encoding
 from distevo.data.spelling import listing
 from distevo.data.table import Values
 from distevo.errors import InputError
@@ -74,7 +74,9 @@ def _signs(encoding: Encoding, directions: Values) -> Values:
         1,
     )
     own, signs = slopes * directions[encoding.column], []
-    may_be_negative = (encoding.shape == POWER) & (encoding.low <= 0)
+    may_be_negative = ((encoding.shape == POWER) & (encoding.low <= 0)) | (
+        encoding.shape == CENTRED
+    )
     for factors in encoding.with_factors(np.eye(len(own), dtype=bool)):
         wanted = set(own[factors]) - {0}
         is_unsure = len(wanted) > 1 or (wanted and may_be_negative[factors].any())

@@ -34,17 +34,11 @@ class Readability:
         self._reads = np.array([np.isin(columns, each) for each in numbers])
         """(terms, columns)"""
         covariances = np.atleast_2d(np.cov(inputs, bias=True, dtype=np.float32))
-        is_direct, is_same = (
-            self._reads.sum(axis=1)[self._term] == 1,
-            self._term[:, None] == self._term,
-        )
-        self._within_terms = covariances * is_same
-        self._within_lumped = covariances * (is_same | np.outer(is_direct, is_direct))
+        self._within_terms = covariances * (self._term[:, None] == self._term)
 
-    def cancelling(self, network: Networks, is_lumped: bool = False) -> float:
+    def cancelling(self, network: Networks) -> float:
         """The sum of the terms' variances over the variance of their sum, which is 1 for terms that
-        are independent. With classes, the most of any class's score. If `is_lumped`, all the direct
-        effects are one term."""
+        are independent. With classes, the most of any class's score."""
         hidden, output, kinds = network.hidden[0], network.output[0], network.kinds[0]
         if len(output) > 1:
             output = np.vstack([output, 0 * output[:1]]) - output.sum(axis=0) / (1 + len(output))
@@ -53,9 +47,8 @@ class Readability:
         units = hidden[on][:, 1 + read] @ inputs + hidden[on, :1]
         for unit, weighted in zip(on, units, strict=True):
             weighted[:] = activation(kinds[unit], weighted)
-        within = self._within_lumped if is_lumped else self._within_terms
         with np.errstate(all="ignore"):
-            parts = ((skips @ within[read][:, read]) * skips).sum(axis=1)
+            parts = ((skips @ self._within_terms[read][:, read]) * skips).sum(axis=1)
             parts += np.square(output[:, 1 + on]) @ units.var(axis=1)
             whole = (skips @ inputs + output[:, 1 + on] @ units).var(axis=1)
             return float(np.nan_to_num(parts / (whole + 1e-12), nan=np.inf).max())

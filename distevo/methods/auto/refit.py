@@ -9,7 +9,7 @@ from distevo.data.table import Values
 from distevo.evolution.lbfgs import Penalty, refine
 from distevo.methods.auto.levels import tie_like_levels
 from distevo.methods.auto.penalty import RIDGE, Penalties
-from distevo.methods.auto.readability import MOST_CANCELLING, severity
+from distevo.methods.auto.readability import MOST_CANCELLING
 from distevo.methods.auto.settings import AutoSettings
 from distevo.methods.auto.space import SearchSpace
 from distevo.network.forward import forward
@@ -26,7 +26,6 @@ _ROWS_PER_CONNECTION = 30
 _RELATIVE_NOISE = 0.35
 """Errors count as relative when they grow with at least this power of the prediction."""
 _TOLERATED = 1.1
-_FOR_UNITS = 3
 _RIDGES = 2.0 ** np.arange(-6, 9)
 """Over the complexity penalty."""
 _MUTANTS, _GENERATIONS = 32, 60
@@ -73,12 +72,7 @@ def _with_less_cancelling(
             return network
         space.constraints.refine(shrunk, tiled, Penalty(ridge=ridge), _STEPS)
     before, after = (score_all(each, tiled).loss[0] for each in (network, shrunk))
-    # Columns may truly cancel each other, but units and products have other ways to say the same.
-    whole, lumped = (
-        severity(space.readability.cancelling(network, each)) for each in (False, True)
-    )
-    worth = penalties.for_cancelling * (max(1, whole) + _FOR_UNITS * lumped)
-    return shrunk if after - before <= worth else network
+    return shrunk if after - before <= penalties.for_cancelling else network
 
 
 def _unless_worse_than_a_constant(network: Networks, tiled: TiledSet) -> Networks:

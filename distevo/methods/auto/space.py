@@ -224,7 +224,11 @@ def _build(dataset: Dataset, split: Split, settings: AutoSettings) -> SearchSpac
     order = np.argsort(-importances - _NUMERIC_BONUS * (plain.level == NUMERIC), kind="stable")
     # Among lags, which are all much alike, terms only fit noise that the units would pass over.
     has_terms = part.n_outputs <= MOST_OUTPUTS and not dataset.has_lags
-    found = search.find(plain, order.tolist(), settings.interactions) if has_terms else []
+    found = (
+        search.find(plain, order.tolist(), settings.interactions, not directions.any())
+        if has_terms
+        else []
+    )
     found = with_monotone_twins(found, directions[plain.column] != 0)
     terms = encoding_of(found, plain, sample) if found else plain.take([])
 

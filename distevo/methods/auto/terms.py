@@ -1,4 +1,4 @@
-"""Terms for a network to read besides its columns: hinges, steps, and products of those.
+"""Terms for a network to read besides its columns: hinges, steps, and products.
 
 They are found by forward selection in a generalised linear model, as in Friedman's MARS (1991). A
 term must pass a strict test of significance, since cross-validation later takes the terms as given.
@@ -12,7 +12,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distevo.data import weighted
-from distevo.data.encoding import ABOVE, BELOW, NUMERIC, PLAIN, STEP, Encoding, shaped
+from distevo.data.encoding import (
+    ABOVE,
+    BELOW,
+    CENTRED,
+    NUMERIC,
+    PLAIN,
+    SLOPES,
+    STEP,
+    Encoding,
+    shaped,
+)
 from distevo.data.table import Values
 from distevo.evolution.lbfgs import Penalty, refine
 from distevo.network.forward import forward
@@ -23,6 +33,10 @@ from distevo.training.training_set import TrainingSet
 
 _KNOTS = 16
 _TAIL = 0.01
+_LONG_TAIL = 0.25
+"""A centred column levels off only if it reaches beyond its bulk by this share of the bulk."""
+_NEAR_MEAN = 0.2
+"""In standard deviations."""
 _FEWEST_ROWS, _LEAST_SHARE = 10, 0.005
 """A term must be other than zero in this many rows, and in this share of them."""
 _MOST_COLUMNS, _MOST_PARENTS, _SHORTLIST, _SINGLES = 64, 24, 96, 6
@@ -35,6 +49,11 @@ _FEW_ROWS = 2500
 """This over the number of rows is added too, as the test is too lenient for few."""
 _LEAST_GAIN = 0.001
 """It must also save this share of the loss."""
+_PER_KNOT = 4.0
+"""The chi-squared by which a term must beat a rival for each knot that it has more, as the best of
+many knots also fits some noise."""
+_NEARLY_AS_GOOD = 0.6
+"""A column joins the shortlist beside its best hinge or step if it has this share of the score."""
 MOST_OUTPUTS = 6
 
 
@@ -69,6 +88,12 @@ def _knots(values: Values, fewest: int) -> list[float]:
     return [*map(shortest_decimal, ends, ends[1:])]
 
 
+def _centre(values: Values) -> float:
+    """A round number near the mean."""
+    mean, reach = float(values.mean()), _NEAR_MEAN * float(values.std())
+    return shortest_decimal(mean - reach, mean + reach) if reach else mean
+
+
 def _bulk(values: Values, low: float, high: float) -> tuple[float, float]:
     """Round ends for a range that leaves out only a long tail."""
     first, last = np.quantile(values, [_TAIL, 1 - _TAIL]).tolist()
@@ -90,10 +115,14 @@ def encoding_of(terms: list[Term], base: Encoding, rows: TrainingSet) -> Encodin
     # A product could explode where two columns are both extreme, so its hinges level off. A lone
     # hinge does so before a long tail, whose few rows would otherwise decide its weight.
     is_product = raw.times | np.r_[raw.times[1:], False]
-    for index in np.flatnonzero(np.isin(raw.shape, (ABOVE, BELOW))):
+    for index in np.flatnonzero(np.isin(raw.shape, SLOPES)):
         first, last = factors[index].ends
-        has_tail = last < raw.high[index] if raw.shape[index] == ABOVE else first > raw.low[index]
-        if is_product[index] or has_tail:
+        shape = raw.shape[index]
+        reach = _LONG_TAIL * (last - first) * (shape == CENTRED)
+        has_tail = (shape != BELOW and last + reach < raw.high[index]) or (
+            shape != ABOVE and first - reach > raw.low[index]
+        )
+        if has_tail or (is_product[index] and shape != CENTRED):
             raw.clip[index], raw.low[index], raw.high[index] = True, first, last
     values = replace(rows, encoding=raw, gains=None).inputs(np.float64).T
     means = np.array([weighted.mean(each, rows.weights) for each in values])
@@ -170,21 +199,25 @@ class TermSearch:
         """How much the linear model's outputs vary with each row of its design."""
         return np.linalg.norm(self._network.output[0, :, 1:], axis=0) * self._design.std(axis=1)
 
-    def find(self, base: Encoding, inputs: list[int], has_products: bool) -> list[Term]:
-        """Terms of these `inputs` of the encoding, which come in order of importance."""
+    def find(
+        self, base: Encoding, inputs: list[int], has_products: bool, is_signed: bool
+    ) -> list[Term]:
+        """Terms of these `inputs` of the encoding, which come in order of importance. Unless
+        `is_signed`, no factor is ever negative, as a monotone constraint needs."""
         inputs = inputs[:_MOST_COLUMNS]
         fewest = max(_FEWEST_ROWS, int(_LEAST_SHARE * len(self._rows)))
         if len(self._rows) < 4 * fewest:
             return []
-        basis = _basis(base, inputs, raw_inputs(self._rows, base.take(inputs)), fewest)
+        basis = _basis(base, inputs, raw_inputs(self._rows, base.take(inputs)), fewest, is_signed)
         found: list[Product] = []
         for number in range(_PASSES):
             parents = _parents(basis, found, number) if has_products else []
             candidates = [each for each in self._shortlist(basis, parents) if each not in found]
             columns = basis.values_of(candidates)
             is_common = np.count_nonzero(columns, axis=1) >= fewest
+            n_knots = np.array([*map(basis.count_knots, candidates)], int)
             chosen = np.flatnonzero(is_common)[
-                self._select(_standardised(columns[is_common]), len(inputs))
+                self._select(_standardised(columns[is_common]), n_knots[is_common], len(inputs))
             ]
             found += [candidates[each] for each in chosen]
             if len(chosen) < 2:
@@ -221,12 +254,14 @@ class TermSearch:
             best = own[scores[1:, own].argmax(axis=1)].tolist()
             products += [
                 (scores[row, factor], tuple(sorted((*parent, factor))))
-                for row, (parent, factor) in enumerate(zip(parents, best, strict=True), 1)
+                for row, (parent, bent) in enumerate(zip(parents, best, strict=True), 1)
+                for factor in {bent, int(own[0])}
+                if scores[row, factor] >= _NEARLY_AS_GOOD * scores[row, bent]
             ]
         ranked = [term for score, term in sorted(products, reverse=True) if score > 0]
         return list(dict.fromkeys([*singles, *ranked[:_SHORTLIST]]))
 
-    def _select(self, columns: Floats, n_inputs: int) -> list[int]:
+    def _select(self, columns: Floats, n_knots: NDArray[np.intp], n_inputs: int) -> list[int]:
         """Forward selection by Rao's score test, which allows for the design and for each other."""
         design = np.vstack([np.ones(columns.shape[1], np.float32), self._design])
         both, n = np.vstack([design, columns]), len(design)
@@ -258,17 +293,22 @@ class TermSearch:
         threshold = np.maximum(
             threshold, 2 * _LEAST_GAIN * max(self._fit.loss, 1e-4) * len(self._rows)
         )
-        return _forward_selection(np.array(grams), np.array(slopes), threshold)
+        return _forward_selection(
+            np.array(grams), np.array(slopes), threshold, _PER_KNOT * dispersion * n_knots
+        )
 
 
-def _forward_selection(grams: Values, slopes: Values, threshold: Values) -> list[int]:
-    """From each output's Hessian, (outputs, terms, terms), and gradient, (outputs, terms)."""
+def _forward_selection(
+    grams: Values, slopes: Values, threshold: Values, handicap: Values
+) -> list[int]:
+    """From each output's Hessian, (outputs, terms, terms), and gradient, (outputs, terms). Of
+    the terms that gain more than their threshold, the best after its handicap comes next."""
     chosen: list[int] = []
     while len(chosen) < min(_TERMS_PER_PASS, len(threshold)):
         variances = np.maximum(grams.diagonal(axis1=1, axis2=2), 1e-12)
         gains = (np.square(slopes) / variances).sum(axis=0)
         gains[chosen] = 0
-        best = int((gains * (gains > threshold)).argmax())
+        best = int(np.where(gains > threshold, gains - handicap, -np.inf).argmax())
         if gains[best] <= threshold[best]:
             break
         chosen.append(best)
@@ -288,14 +328,17 @@ class _Basis(NamedTuple):
     squares: Floats
     """Both are (factors, rows)."""
     linear: list[int]
-    """The place of each input's factor that has no bend within its range."""
+    """The place of each input's first factor, which has no bend within its range."""
+
+    def count_knots(self, product: Product) -> int:
+        return sum(self.factors[each].shape in (ABOVE, BELOW, STEP) for each in product)
 
     def values_of(self, products: list[Product]) -> Floats:
         rows = [self.values[list(each)].prod(axis=0) for each in products]
         return np.array(rows, np.float32).reshape(-1, self.values.shape[1])
 
 
-def _basis(base: Encoding, inputs: list[int], raw: Values, fewest: int) -> _Basis:
+def _basis(base: Encoding, inputs: list[int], raw: Values, fewest: int, is_signed: bool) -> _Basis:
     factors: list[Factor] = []
     blocks, linear = [], []
     for index, cells in zip(inputs, raw, strict=True):
@@ -308,9 +351,11 @@ def _basis(base: Encoding, inputs: list[int], raw: Values, fewest: int) -> _Basi
         knots = _knots(cells, fewest)
         inner = [knot for knot in knots if knot > low]
         ends = _bulk(cells, low, low + width)
-        # A hinge at the least value is the column itself, measured from there.
-        start = shortest_decimal(low - width / 20, np.nextafter(low, np.inf))
-        for shape, places in ((ABOVE, [start, *inner]), (BELOW, inner), (STEP, knots)):
+        if is_signed:  # A product of centred columns does not cancel their own effects.
+            line, zero = CENTRED, _centre(np.clip(cells, *ends))
+        else:
+            line, zero = ABOVE, shortest_decimal(low - width / 20, np.nextafter(low, np.inf))
+        for shape, places in ((line, [zero]), (ABOVE, inner), (BELOW, inner), (STEP, knots)):
             factors += [Factor(index, shape, knot, ends) for knot in places]
             block = shaped(
                 shape,
