@@ -10,7 +10,6 @@ import numpy as np
 from distevo.data import weighted
 from distevo.data.table import Table
 from distevo.data.target import NO_ANCHOR
-from distevo.methods.auto.screening import MOST_INPUTS
 from distevo.methods.auto.space import SearchSpace
 from distevo.methods.auto.teacher import CrossValidated, whole_ensemble
 from distevo.methods.base import Run
@@ -24,6 +23,8 @@ LEAST_ROWS = 3000
 _NEIGHBOURS = 8
 """A row's neighbour is the nearest of this many random rows."""
 _SWAPPED = 0.25
+_WIDE = 320
+"""Of more columns, only those that are read get synthetic cells."""
 _TRUST_IN_LABELS = 0.25
 """The least share of a real row's soft target that is its own label."""
 _ROWS_FOR_NUMBERS, _ROWS_FOR_CLASSES = 1000, 4000
@@ -37,7 +38,7 @@ def _with_synthetic_rows(
     neighbour, and some of its cells all the way. They are drawn by weight, and so weigh alike."""
     real, target = space.sample, space.part.loss.target
     table, read = real.table, np.arange(len(real.table.names))
-    if len(read) > MOST_INPUTS:
+    if len(read) > _WIDE:
         anchors = [*real.encoding.anchor, NO_ANCHOR if target is None else target.anchor]
         read = np.intersect1d(read, [*real.encoding.column, *anchors])
     values = table.values[np.ix_(read, real.rows)]

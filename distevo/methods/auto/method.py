@@ -11,7 +11,6 @@ from distevo.methods.auto.budget import Budget, budget_for
 from distevo.methods.auto.constraints import directions_of
 from distevo.methods.auto.distillation import LEAST_ROWS
 from distevo.methods.auto.pruning import StudentIsland
-from distevo.methods.auto.screening import MOST_INPUTS
 from distevo.methods.auto.selection import SelectStudent
 from distevo.methods.auto.settings import AutoSettings
 from distevo.methods.auto.space import search_space
@@ -96,7 +95,7 @@ class Auto(Method, AutoSettings):
 
     def cost(self, dataset: Dataset) -> float:
         n_rows, n_outputs = dataset.features.n_rows, dataset.n_outputs
-        n_inputs = min(dataset.features.n_inputs, MOST_INPUTS)
+        n_inputs = min(dataset.features.n_inputs, self.most_inputs)
         rows = min(n_rows, self.most_rows(n_inputs, n_outputs))
         budget = budget_for(self, rows, bool(dataset.classes))
         n_fits = budget.n_families * budget.n_repeats * (budget.n_folds - 1)

@@ -19,8 +19,6 @@ from distevo.training.training_set import TrainingSet
 
 Flags = NDArray[np.bool_]
 
-MOST_INPUTS = 320
-"""A category counts once for each level."""
 _RARE, _ROWS_PER_RARE = 4.5, 300
 """A level has no input if it has one row, or fewer rows than this and fewer than one in so many."""
 _CELLS_AT_ONCE = 2**22
@@ -35,20 +33,22 @@ class Screened(NamedTuple):
     """(folds, kept): the inputs that each fold may read."""
 
 
-def screen(train: TrainingSet, sample: TrainingSet, loss: Loss, held_out: Flags) -> Screened:
-    """`held_out` is (folds, rows of the sample)."""
+def screen(
+    train: TrainingSet, sample: TrainingSet, loss: Loss, held_out: Flags, most: int
+) -> Screened:
+    """Keep `most` inputs, or fewer. `held_out` is (folds, rows of the sample)."""
     is_rare = _is_rare_level(train)
     candidates = np.flatnonzero(~is_rare | is_rare.all())
     rows = replace(sample, encoding=sample.encoding.take(candidates))
     everything = np.ones((1, len(rows)), bool)
-    if len(candidates) <= MOST_INPUTS:
+    if len(candidates) <= most:
         (relevance,) = _relevance(rows, loss, everything)
         return Screened(candidates, relevance, np.ones((len(held_out), len(candidates)), bool))
     relevances = _relevance(rows, loss, np.vstack([everything, ~held_out]))
-    keys = np.where(_is_exempt(rows.encoding.column), -np.inf, -relevances)
+    keys = np.where(_is_exempt(rows.encoding.column, most // 2), -np.inf, -relevances)
     ranks = keys.argsort(axis=1, kind="stable").argsort(axis=1)
     # Each fold gets as many of its best as leave room for those of the others.
-    n_each = np.sort(ranks.min(axis=0))[MOST_INPUTS]
+    n_each = np.sort(ranks.min(axis=0))[most]
     kept = np.flatnonzero(ranks.min(axis=0) < n_each)
     return Screened(candidates[kept], relevances[0, kept], ranks[1:, kept] < n_each)
 
@@ -67,11 +67,11 @@ def _is_rare_level(rows: TrainingSet) -> Flags:
     return is_level & ((counts < 2) | (n_rows < min(_RARE, len(rows) / _ROWS_PER_RARE)))
 
 
-def _is_exempt(columns: Rows) -> Flags:
-    """The inputs of the columns that have fewest, up to half of the places. Such a column may
+def _is_exempt(columns: Rows, n_places: int) -> Flags:
+    """The inputs of the columns that have fewest, as far as the places go. Such a column may
     matter in ways that no correlation shows, and must not be crowded out by a category's levels."""
     widths = np.bincount(columns)[columns]
-    return widths < np.sort(widths)[MOST_INPUTS // 2]
+    return widths < np.sort(widths)[n_places]
 
 
 def _relevance(rows: TrainingSet, loss: Loss, subsets: Flags) -> Values:

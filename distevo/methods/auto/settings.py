@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from distevo.training.objective import Objective
 
+_INPUTS, _MOST_INPUTS = 320, 2000
 _CELLS = 1_500_000
 """Rows times the work in a row that the search looks at, for an effort of 1."""
 
@@ -31,5 +32,12 @@ class AutoSettings(Objective):
     def scaled(self, amount: float, most: float = math.inf) -> int:
         return int(min(most, max(1, round(amount * self.effort))))
 
+    @property
+    def most_inputs(self) -> int:
+        """A category counts once for each level."""
+        return max(_INPUTS, self.scaled(_INPUTS, most=_MOST_INPUTS))
+
     def most_rows(self, n_inputs: int, n_outputs: int) -> int:
-        return max(200, self.scaled(_CELLS / (n_inputs + 4 * n_outputs + 16)))
+        return max(
+            200, self.scaled(_CELLS / (min(n_inputs, self.most_inputs) + 4 * n_outputs + 16))
+        )

@@ -16,7 +16,7 @@ from distevo.evolution.surgery import NEW_WEIGHT, add_unit
 from distevo.methods.auto.budget import Budget, budget_for
 from distevo.methods.auto.constraints import Constraints, directions_of, levelled
 from distevo.methods.auto.readability import Readability
-from distevo.methods.auto.screening import MOST_INPUTS, screen
+from distevo.methods.auto.screening import screen
 from distevo.methods.auto.settings import AutoSettings
 from distevo.methods.auto.terms import MOST_OUTPUTS, TermSearch, encoding_of, with_monotone_twins
 from distevo.methods.recent import Recent
@@ -199,7 +199,7 @@ def forget_space(dataset: Dataset, split: Split, settings: AutoSettings) -> None
 
 def _build(dataset: Dataset, split: Split, settings: AutoSettings) -> SearchSpace:
     part = partition(dataset, split, settings, "standard")
-    most_rows = settings.most_rows(min(part.n_inputs, MOST_INPUTS), part.n_outputs)
+    most_rows = settings.most_rows(part.n_inputs, part.n_outputs)
     sample, loss = _sample(part.train, dataset, split, most_rows), part.loss.student
     if part.loss.is_robust and isinstance(part.loss, Regression):
         sample_for_terms = replace(sample, targets=without_outliers(sample.targets, sample.weights))
@@ -209,7 +209,9 @@ def _build(dataset: Dataset, split: Split, settings: AutoSettings) -> SearchSpac
     held_out = np.array(
         [_assign_folds(sample, dataset, split, budget.n_folds, n) for n in range(budget.n_repeats)]
     )
-    kept, relevance, by_fold = screen(part.train, sample_for_terms, loss, np.concatenate(held_out))
+    kept, relevance, by_fold = screen(
+        part.train, sample_for_terms, loss, np.concatenate(held_out), settings.most_inputs
+    )
     plain = _with_round_fills(part.encoding.take(kept))
     logs, sources, gain = _logarithms(plain, part.train, sample)
     directions = directions_of(dataset, settings.monotone_constraints or {})
