@@ -169,6 +169,6 @@ def _advise(series: SeriesColumns, target: Column) -> None:
     time = [part.name for part in series.time]
     remedy = f"{listing(series.by)} as `by`" if series.by else f"{time[0]!r} as `time`"
     log.warning(
-        "%s: it has a row for each %s, but is read as independent rows. To forecast it, give %s.",
+        "%s: it could be a series by %s, but is read as independent rows. To forecast it, give %s.",
         *(target.sheet.source, listing([*series.by, *time]), remedy),
     )

@@ -155,6 +155,13 @@ def test_noisy_counts_get_a_small_model_that_does_not_explode(shared):
         assert model.predict(test.iloc[:, :-1]).max() < train["target"].max()
 
 
+@pytest.mark.parametrize("seed", [122, 146])
+def test_a_sum_of_monomials_that_only_fits_noise_is_no_law(shared, seed):
+    X = pd.read_csv(shared / "data/tables/cpus.csv")
+    X, new_X, y, new_y = train_test_split(X, X.pop("target"), random_state=seed)
+    assert EvoNetRegressor(random_state=seed).fit(X, y).score(new_X, new_y) > 0.7
+
+
 def test_a_row_that_is_extreme_in_many_columns_meets_a_printed_ceiling():
     random = np.random.default_rng(0)
     X = pd.DataFrame(random.normal(size=(1500, 7)), columns=list("abcdefg"))

@@ -82,8 +82,9 @@ class _Comparison(NamedTuple):
         return cls(fit, error, weighted.effective_size(rows.weights))
 
     def is_as_good(self, law: Monomials, n_saved: int) -> bool:
-        """Whether the law is as good as the student, which has `n_saved` more parameters."""
-        allowed = _ALLOWANCE + _PER_PARAMETER * max(0, n_saved)
+        """Whether the law is as good as the student, which has `n_saved` more parameters. If
+        that is negative, the law must make up for its own."""
+        allowed = _ALLOWANCE + _PER_PARAMETER * n_saved
         return bool(law.error <= self.student_error * np.exp(min(allowed / self.size, 0.5)))
 
     def simplified(self, law: Monomials) -> Monomials:
@@ -133,7 +134,7 @@ def find_law(
     may_unlink = settings.loss is None and settings.link == "auto" and noise < _MOST_NOISE_TO_UNLINK
     first = last = compare_on(sample)
     law = _search(first, _MOST_MONOMIALS if may_unlink or not loss.target.ratio else 1)
-    if not first.is_as_good(law, n_parameters - len(law.coefficients)):
+    if not first.is_as_good(law, max(0, n_parameters - len(law.coefficients))):
         return None
     if len(sample) < len(space.everything):
         last = compare_on(space.everything)
@@ -142,8 +143,10 @@ def find_law(
     # A student with many parameters leaves much room, but a true law is as good as the teacher.
     teacher_error = first.fit.error_of(loss.predictions(held_out[:, searched], sample))
     lead = first.size * np.log(teacher_error / (first.fit.solved(*law[:2]).error + 1e-300))
+    # A simple exponent is no parameter to a reader, but it too was chosen to fit the noise.
+    n_chosen = sum(1 + (0 if _is_linear(row) else np.count_nonzero(row)) for row in law.exponents)
     if lead < -_ALLOWANCE or not (
-        _is_simpler(law, n_parameters) and last.is_as_good(law, n_parameters - law.n_parameters)
+        _is_simpler(law, n_parameters) and last.is_as_good(law, n_parameters - n_chosen)
     ):
         return None
     part = space.part
@@ -161,17 +164,21 @@ def find_law(
     return None if is_refused else found._replace(terms=terms)
 
 
+def _is_linear(exponents: Values) -> bool:
+    """Whether a monomial is a constant, a column or its logarithm."""
+    return sorted(exponents[exponents != 0]) in ([], [1], [_LOGARITHM])
+
+
 def _is_simpler(law: Monomials, n_parameters: int) -> bool:
     """Whether it is a law at all, and plainer than a student of so many parameters."""
     exponents = law.exponents
-    is_linear = all(sorted(row[row != 0]) in ([], [1], [_LOGARITHM]) for row in exponents)
     # Free powers of the same columns can imitate any curve, and fail beyond the data.
     is_series = law.is_free.any() and len(np.unique(exponents != 0, axis=0)) < len(exponents)
     # A monomial that hardly varies does little but cancel the constant.
     is_flat = law.is_free.any(axis=1) & (np.abs(exponents).max(axis=1) < _NEARLY_ZERO / 2)
     if is_series or (is_flat.any() and len(exponents) > 1) or not exponents.any():
         return False
-    return law.n_parameters + is_linear <= n_parameters
+    return law.n_parameters + all(map(_is_linear, exponents)) <= n_parameters
 
 
 def _search(comparison: _Comparison, most: int) -> Monomials:

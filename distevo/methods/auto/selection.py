@@ -22,14 +22,13 @@ from distevo.methods.tasks import NoState, ShouldPause, TypedTask
 from distevo.network.model import count_parameters
 from distevo.network.networks import Networks
 from distevo.network.units import PRODUCT
-from distevo.records.networks import count_columns_read
 from distevo.records.tables import Record
 from distevo.training.dataset import Dataset
 from distevo.training.regression import Regression
 
 _HEADROOM = 0.25
 """A product unit may rise this many of its training ranges above its greatest training value."""
-_MANY_COLUMNS, _CEILING = 6, np.array([0.05, 0.15])
+_MANY_COLUMNS, _CEILING = 4, np.array([0.05, 0.15])
 """The ceiling is a round number, between these shares of the targets' range above them."""
 
 
@@ -105,9 +104,14 @@ def _with_ceiling(space: SearchSpace, student: Networks) -> SearchSpace:
     loss, encoding, targets = space.part.loss, space.part.encoding, space.everything.targets
     if not isinstance(loss, Regression) or loss.target.anchor != NO_ANCHOR or targets.max() <= 0:
         return space
-    is_curved = student.kinds.any() or (student.reads[0] & encoding.times).any()
-    multiplies = (loss.target.ratio and is_curved) or (student.kinds == PRODUCT).any()
-    if not multiplies or count_columns_read(student, encoding)[0] < _MANY_COLUMNS:
+    if loss.target.ratio:
+        is_curved = student.kinds.any() or (student.reads[0] & encoding.times).any()
+        products = student.reads & is_curved
+    else:
+        products = student.hidden[0, student.kinds[0] == PRODUCT, 1:] != 0
+    if all(
+        len({*encoding.column[encoding.with_factors(each)]}) < _MANY_COLUMNS for each in products
+    ):
         return space
     ceiling = shortest_decimal(*(targets.max() + np.ptp(targets) * _CEILING).tolist())
     loss = replace(loss, target=loss.target._replace(high=ceiling))
