@@ -144,7 +144,7 @@ def find_law(
     teacher_error = first.fit.error_of(loss.predictions(held_out[:, searched], sample))
     lead = first.size * np.log(teacher_error / (first.fit.solved(*law[:2]).error + 1e-300))
     # A simple exponent is no parameter to a reader, but it too was chosen to fit the noise.
-    n_chosen = sum(1 + (0 if _is_linear(row) else np.count_nonzero(row)) for row in law.exponents)
+    n_chosen = sum(1 if _is_linear(row) else 1 + len(row[row != 0]) for row in law.exponents)
     if lead < -_ALLOWANCE or not (
         _is_simpler(law, n_parameters) and last.is_as_good(law, n_parameters - n_chosen)
     ):
