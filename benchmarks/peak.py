@@ -21,19 +21,22 @@ from distevo.network.loss import score_all
 from distevo.reading import ReadOptions, read_dataset
 from distevo.training.splits import Split, Splitting
 
-CHAINS, STEPS = 3, 3_000_000
+STEPS = 3_000_000
 
 
-@kernel
-def spin(start):
-    a, b, c, factor = load(start, 0), load(start, 1), load(start, 2), load(start, 3)
-    for _ in range(STEPS):
-        a, b, c = (
-            multiply_add(a, factor, 1),
-            multiply_add(b, factor, 1),
-            multiply_add(c, factor, 1),
-        )
-    return total(a + b + c)
+def spinner(n_chains):
+    """One chain fills 256-bit units, and more would spill. Wider units need three."""
+
+    @kernel
+    def spin(start):
+        a, b, c, factor = load(start, 0), load(start, 1), load(start, 2), load(start, 3)
+        for _ in range(STEPS):
+            a = multiply_add(a, factor, 1)
+            if n_chains == 3:
+                b, c = multiply_add(b, factor, 1), multiply_add(c, factor, 1)
+        return total(a + b + c)
+
+    return spin
 
 
 def least_seconds(function, *arguments):
@@ -46,7 +49,8 @@ def least_seconds(function, *arguments):
 
 
 if __name__ == "__main__":
-    peak = CHAINS * STEPS * LANES / least_seconds(spin, np.full((4, LANES), 0.5, np.float32))
+    start = np.full((4, LANES), 0.5, np.float32)
+    peak = max(n * STEPS * LANES / least_seconds(spinner(n), start) for n in (1, 3))
     print(f"peak: {peak / 1e9:.0f} billion multiply-adds a second")
     for name, (neu, gen, _) in JOBS.items():
         dataset = read_dataset(Path(sys.argv[1], f"{name}.csv"), ReadOptions(target="class"))

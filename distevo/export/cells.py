@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from string import digits
 
 from distevo.data.categories import BOOLEANS, fold_letters, loose_key, loose_keys
-from distevo.data.encoding import MISSING
+from distevo.data.encoding import MISSING, NUMERIC
 from distevo.data.spelling import NO_NUMBER, TYPOGRAPHY, tidy
 from distevo.export.description import Description
 from distevo.export.dialect import Dialect
@@ -96,7 +96,10 @@ def _category_cell(write: Dialect, model: Description, place: int, name: str) ->
 def read_cells(write: Dialect, model: Description, names: Sequence[str]) -> list[str]:
     """A reference to each column's number, or to its category's position."""
     words = sorted(NO_NUMBER.union(word.lower() for word in model.missing_words))
-    flags = {entry.column for entry in model.inputs if (entry.low, entry.high) == (0, 1)}
+    numeric = [entry for entry in model.inputs if entry.level == NUMERIC]
+    flags = {entry.column for entry in numeric if (entry.low, entry.high) == (0, 1)}
+    # A column that is only tested for gaps could be of any type.
+    flags |= {*range(len(names))} - {entry.column for entry in numeric}
     return [
         write.number_cell(column, name, words, model.missing_numbers, place in flags)
         if levels is None
