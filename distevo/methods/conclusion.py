@@ -106,7 +106,7 @@ def describe_front(
         connections=connections[kept],
         links=networks.n_links,
         hidden=is_on.sum(axis=1),
-        inputs_used=count_columns_read(networks, part.encoding),
+        inputs_used=count_columns_read(networks.reads, part.encoding),
         tolerance=np.fmin(trained.tolerance, validated.tolerance),
     )
     peaks = np.fmax(trained.peaks, validated.peaks)

@@ -33,11 +33,11 @@ def links_of(networks: Networks) -> Links:
     return Links(sources[is_link], targets.astype(np.int32).repeat(counts), weights[is_link])
 
 
-def count_columns_read(networks: Networks, encoding: Encoding) -> NDArray[np.intp]:
-    """For each expressed network: how many columns its inputs read, their anchors included."""
-    member, used = np.nonzero(encoding.with_factors(networks.reads))
+def count_columns_read(inputs: NDArray[np.bool_], encoding: Encoding) -> NDArray[np.intp]:
+    """For each row of marks on the inputs: how many columns they read, their anchors included."""
+    member, used = np.nonzero(encoding.with_factors(inputs))
     # The extra, last column takes the marks of `NO_ANCHOR`.
-    reads = np.zeros((networks.size, 2 + max(encoding.column.max(), encoding.anchor.max())), bool)
+    reads = np.zeros((len(inputs), 2 + max(encoding.column.max(), encoding.anchor.max())), bool)
     reads[member, encoding.column[used]] = reads[member, encoding.anchor[used]] = True
     return reads[:, :NO_ANCHOR].sum(axis=1)
 

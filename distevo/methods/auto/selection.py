@@ -22,6 +22,7 @@ from distevo.methods.tasks import NoState, ShouldPause, TypedTask
 from distevo.network.model import count_parameters
 from distevo.network.networks import Networks
 from distevo.network.units import PRODUCT
+from distevo.records.networks import count_columns_read
 from distevo.records.tables import Record
 from distevo.training.dataset import Dataset
 from distevo.training.regression import Regression
@@ -109,9 +110,7 @@ def _with_ceiling(space: SearchSpace, student: Networks) -> SearchSpace:
         products = student.reads & is_curved
     else:
         products = student.hidden[0, student.kinds[0] == PRODUCT, 1:] != 0
-    if all(
-        len({*encoding.column[encoding.with_factors(each)]}) < _MANY_COLUMNS for each in products
-    ):
+    if (count_columns_read(products, encoding) < _MANY_COLUMNS).all():
         return space
     ceiling = shortest_decimal(*(targets.max() + np.ptp(targets) * _CEILING).tolist())
     loss = replace(loss, target=loss.target._replace(high=ceiling))
